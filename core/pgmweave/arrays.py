@@ -18,7 +18,7 @@ def starts_of(lengths: ArrayLike) -> Ints:
     """Return where each of consecutive segments starts, with the total as the last entry."""
     lengths = np.asarray(lengths, dtype=np.int64)
     starts = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    np.add.accumulate(lengths, out=starts[1:])
     return starts
 
 
@@ -30,5 +30,5 @@ def ranges(firsts: Ints, lengths: Ints) -> Ints:
 
 def frozen(array: _Array) -> _Array:
     """Mark an array read-only, in place."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array

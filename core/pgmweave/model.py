@@ -33,14 +33,14 @@ class Model:
 
     def __init__(self, kind: Kind, states: Mapping[Name, Iterable[Name]]) -> None:
         state_names = tuple(map(tuple, states.values()))
-        repeats = [
-            Finding(variable, (variable,), f"{variable!r} lists a state twice: {list(names)}")
-            for variable, names in zip(states, state_names, strict=True)
-            if len(set(names)) < len(names)
-        ]
-        if repeats:
-            raise ModelError.of(repeats)
-        cardinalities = np.fromiter(map(len, state_names), np.int64, len(state_names))
+        counts = list(map(len, state_names))
+        if list(map(len, map(set, state_names))) != counts:
+            raise ModelError.of(
+                Finding(variable, (variable,), f"{variable!r} lists a state twice: {list(names)}")
+                for variable, names in zip(states, state_names, strict=True)
+                if len(set(names)) < len(names)
+            )
+        cardinalities = np.array(counts, np.int64)
         self._set(
             kind=kind,
             variables=tuple(states),
@@ -52,8 +52,10 @@ class Model:
 
     def _set(self, **attributes: Any) -> None:
         """Set attributes during construction; arrays become read-only."""
-        for name, value in attributes.items():
-            vars(self)[name] = frozen(value) if isinstance(value, np.ndarray) else value
+        for value in attributes.values():
+            if isinstance(value, np.ndarray):
+                frozen(value)
+        self.__dict__.update(attributes)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a {type(self).__name__} is immutable")

@@ -1,15 +1,13 @@
 """Discrete Bayesian and Markov networks."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmweave import notebook
-from pgmweave.arrays import Floats, Ints, Name, starts_of
+from pgmweave.arrays import Floats, Ints, Name
 from pgmweave.errors import ModelError, UnsupportedError, hint
 from pgmweave.labelled import in_state_order
 from pgmweave.model import Model
@@ -18,9 +16,13 @@ from pgmweave.structure import graph_problems
 
 # pgmpy's check is numpy.allclose(atol=0.01), whose relative term adds 1e-5.
 ROW_TOLERANCE = 0.01 + 1e-5
+_EPSILON = float(np.finfo(np.float64).eps)
 # A set of strings changes its order from one process to the next.
 _UNORDERED = (set, frozenset)
 _NEED_AN_ORDER = "must be listed in the order that the tables use"
+
+# What a finding would call a table's node, the positions of its variables, and its numbers.
+_Table: TypeAlias = tuple[Name, tuple[int, ...], ArrayLike]
 
 
 class Network(Model):
@@ -61,16 +63,16 @@ class Network(Model):
         _check_listings(states, "states")
         _check_listings(parents or {}, "parents")
         super().__init__("bayesian" if factors is None else "markov", states)
-        problems = [
-            Finding(variable, (variable,), f"{variable!r} has no states")
-            for variable, names in zip(self.variables, self.state_names, strict=True)
-            if not names
-        ]
+        problems: list[Finding] = []
+        if not all(self.state_names):
+            stateless = (name for name in self.variables if not self.states(name))
+            problems += [Finding(name, (name,), f"{name!r} has no states") for name in stateless]
         if factors is None:
-            factors = self._families(parents or {}, cpts or {}, problems)
+            self._store(self._families(parents or {}, cpts or {}, problems), problems)
         elif parents or cpts:
             raise ModelError("a network has either parents and CPTs, or factors")
-        self._store(factors, problems)
+        else:
+            self._store(self._factor_tables(factors, problems), problems)
         if problems:
             raise ModelError.of(problems)
 
@@ -118,16 +120,17 @@ class Network(Model):
         return self.index(variable)
 
     def _shape(self, scope: Iterable[int]) -> tuple[int, ...]:
-        return tuple(len(self.state_names[position]) for position in scope)
+        return tuple([len(self.state_names[position]) for position in scope])
 
     def _families(
         self,
         parents: Mapping[Name, Sequence[Name]],
         cpts: Mapping[Name, ArrayLike],
         problems: list[Finding],
-    ) -> Iterator[tuple[Sequence[Name], ArrayLike]]:
+    ) -> Iterator[_Table]:
+        positions = self.positions
         for name in {**parents, **cpts}:
-            if name not in self.positions:
+            if name not in positions:
                 cause = f"{name!r} has parents or a CPT but is not a variable"
                 cause += hint(name, self.variables, len(problems))
                 problems.append(Finding(name, (name,), cause))
@@ -136,76 +139,107 @@ class Network(Model):
         for variable, its_parents in graph.items():
             if variable not in cpts:
                 problems.append(Finding(variable, (variable,), f"{variable!r} has no CPT"))
-            elif all(map(self.positions.__contains__, its_parents)):
-                yield (*its_parents, variable), cpts[variable]
+                continue
+            scope = []
+            for parent in its_parents:
+                if parent not in positions:
+                    break  # Reported with the graph's problems.
+                scope.append(positions[parent])
+            else:
+                scope.append(positions[variable])
+                yield variable, tuple(scope), cpts[variable]
 
-    def _store(
+    def _factor_tables(
         self, factors: Iterable[tuple[Sequence[Name], ArrayLike]], problems: list[Finding]
-    ) -> None:
-        """Keep the tables of the right shape, and check all their numbers in one pass."""
-        scopes, tables = [], []
+    ) -> Iterator[_Table]:
         for number, (names, table) in enumerate(factors):
             if isinstance(names, _UNORDERED):
                 raise ModelError(f"the variables of factor {number} {_NEED_AN_ORDER}, not {names}")
             try:
                 scope = tuple(map(self.positions.__getitem__, names))
-                tables.append(self._flat_table(scope, table))
-                scopes.append(scope)
-            except (KeyError, ValueError, TypeError) as error:
-                node, cause = names[-1] if self.is_bayesian else number, str(error)
-                if isinstance(error, KeyError):
-                    nearest = hint(error.args[0], self.variables, len(problems))
-                    cause = f"unknown variable {cause}{nearest}"
-                problems.append(Finding(node, tuple(names), f"{self._title(names)}: {cause}"))
+                cause = "a variable is listed twice" if len(set(scope)) < len(scope) else ""
+            except KeyError as error:
+                nearest = hint(error.args[0], self.variables, len(problems))
+                cause = f"unknown variable {error}{nearest}"
+            except TypeError as error:
+                cause = str(error)
+            if cause:
+                problems.append(Finding(number, tuple(names), f"{self._title(names)}: {cause}"))
+            else:
+                yield number, scope, table
+
+    def _store(self, tables: Iterable[_Table], problems: list[Finding]) -> None:
+        """Keep the tables of the right shape, and check all their numbers in one pass."""
+        counts = self.cardinalities.tolist()
+        scopes, arrays, widths, heights = [], [], [], []
+        members: list[int] = []
+        scope_starts, table_starts = [0], [0]
+        for node, scope, table in tables:
+            height = width = 1
+            for position in scope:
+                height *= width
+                width = counts[position]
+            try:
+                array = np.asarray(
+                    self._by_labels(scope, table) if hasattr(table, "keys") else table, np.float64
+                )
+                shape, size = array.shape, height * width
+                usual = shape == (size,) or (shape == (height, width) and scope)
+                if not size or not (usual or shape == self._shape(scope)):
+                    needed = (height, width) if self.is_bayesian else self._shape(scope)
+                    raise ValueError(f"its shape is {shape}, but its states need {needed}")
+            except (ValueError, TypeError) as error:
+                names = self.names(scope)
+                problems.append(Finding(node, names, f"{self._title(names)}: {error}"))
+                continue
+            arrays.append(array)
+            scopes.append(scope)
+            members += scope
+            scope_starts.append(len(members))
+            table_starts.append(table_starts[-1] + size)
+            widths.append(width)
+            heights.append(height)
         self._set(
             scopes=tuple(scopes),
-            scope_starts=starts_of(list(map(len, scopes))),
-            scope_members=np.fromiter(chain.from_iterable(scopes), np.int64),
-            table_starts=starts_of(list(map(len, tables))),
+            scope_starts=np.array(scope_starts, np.int64),
+            scope_members=np.array(members, np.int64),
+            table_starts=np.array(table_starts, np.int64),
         )
-        values = np.concatenate([np.empty(0), *tables])
-        problems.extend(self._bad_entries(values))
-        if self.is_bayesian and len(values):
-            problems.extend(self._normalise_rows(values))
+        values = np.concatenate(arrays, axis=None) if arrays else np.empty(0)
+        if arrays:
+            problems.extend(self._bad_entries(values))
+            if self.is_bayesian:
+                problems.extend(self._normalise_rows(values, np.array(widths).repeat(heights)))
         self._set(values=values)
 
-    def _flat_table(self, scope: tuple[int, ...], table: ArrayLike) -> Floats:
-        if not self.is_bayesian and len(set(scope)) < len(scope):
-            raise ValueError("a variable is listed twice")
-        if hasattr(table, "keys"):
-            table = in_state_order(table, self.names(scope), [self.state_names[at] for at in scope])
-        array = np.asarray(table, dtype=np.float64)
-        shape = self._shape(scope)
-        size, rows = math.prod(shape), (math.prod(shape[:-1]), *shape[-1:])
-        if not size or array.shape not in (shape, rows, (size,)):
-            expected = rows if self.is_bayesian else shape
-            raise ValueError(f"its shape is {array.shape}, but its states need {expected}")
-        return array.reshape(size)
+    def _by_labels(self, scope: tuple[int, ...], table: ArrayLike) -> Floats:
+        return in_state_order(table, self.names(scope), [self.state_names[at] for at in scope])
 
     def _bad_entries(self, values: Floats) -> Iterator[Finding]:
+        # argmin and argmax stop at NaN, and cost a third of min and max on a small array.
+        if values[values.argmin()] >= 0 and values[values.argmax()] < np.inf:
+            return
         bad = np.flatnonzero(~((values >= 0) & (values < np.inf)))
         for entry in self._first_per_table(bad):
             yield self._finding_at(entry, f"has the entry {values[entry]}, which is not a "
                                    "finite, non-negative number")  # fmt: skip
 
-    def _normalise_rows(self, values: Floats) -> Iterator[Finding]:
-        widths = self.cardinalities[self.scope_members[self.scope_starts[1:] - 1]]
-        widths = np.repeat(widths, np.diff(self.table_starts) // widths)
-        row_starts = starts_of(widths)[:-1]
+    def _normalise_rows(self, values: Floats, widths: Ints) -> Iterator[Finding]:
+        row_starts = np.add.accumulate(widths) - widths
         with np.errstate(over="ignore", invalid="ignore"):
             sums = np.add.reduceat(values, row_starts)
-        errors = np.abs(sums - 1)
-        for entry in self._first_per_table(row_starts[errors > ROW_TOLERANCE]):
-            total = sums[np.searchsorted(row_starts, entry)]
-            yield self._finding_at(entry, f"sums to {total:.6g}, not 1")
-        # Rows already right to rounding stay as they are, so that round trips are exact.
-        inexact = (errors > widths * np.finfo(float).eps) & (errors <= ROW_TOLERANCE)
-        if inexact.any():
-            values /= np.repeat(np.where(inexact, sums, 1.0), widths)
+        errors = np.abs(sums - 1.0)
+        worst = errors[errors.argmax()]
+        if not worst <= ROW_TOLERANCE:
+            for entry in self._first_per_table(row_starts[errors > ROW_TOLERANCE]):
+                total = sums[np.searchsorted(row_starts, entry)]
+                yield self._finding_at(entry, f"sums to {total:.6g}, not 1")
+        elif worst > _EPSILON:
+            # Rows already right to rounding stay as they are, so that round trips are exact.
+            sums[errors <= widths * _EPSILON] = 1.0
+            values /= sums.repeat(widths)
 
     def _first_per_table(self, entries: Ints) -> list[int]:
-        if not len(entries):
-            return []
         tables = np.searchsorted(self.table_starts, entries, side="right")
         return list(entries[np.unique(tables, return_index=True)[1]])
 
@@ -230,6 +264,8 @@ class Network(Model):
 def _check_listings(listings: Any, what: str) -> None:
     if not hasattr(listings, "items"):
         raise ModelError(f"{what} must be a dict keyed by variable, not {type(listings).__name__}")
+    if {list, tuple}.issuperset(map(type, listings.values())):
+        return
     for variable, names in listings.items():
         if isinstance(names, _UNORDERED) or not hasattr(names, "__iter__"):
             raise ModelError(f"the {what} of {variable!r} {_NEED_AN_ORDER}, not {names!r}")

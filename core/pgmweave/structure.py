@@ -75,16 +75,24 @@ def topological_order(parents: Mapping[Name, Sequence[Name]]) -> list[Name]:
 def graph_problems(parents: Mapping[Name, Sequence[Name]]) -> Iterator[Finding]:
     """Yield unknown parents, repeated parents and cycles."""
     unknown = itertools.count()
+    # A node listed after all its ancestors is on no cycle, so only the others need sorting.
+    in_order: set[Name] = set()
+    others = {}
     for node, its_parents in parents.items():
-        for parent in its_parents:
-            if parent not in parents:
-                cause = f"{node!r} has the unknown parent {parent!r}"
-                yield Finding(node, (parent,), cause + hint(parent, parents, next(unknown)))
-        if len(set(its_parents)) < len(its_parents):
+        if in_order.issuperset(its_parents):
+            in_order.add(node)
+        else:
+            others[node] = its_parents
+            for parent in its_parents:
+                if parent not in parents:
+                    cause = f"{node!r} has the unknown parent {parent!r}"
+                    yield Finding(node, (parent,), cause + hint(parent, parents, next(unknown)))
+        if len(its_parents) > 1 and len(set(its_parents)) < len(its_parents):
             yield Finding(node, tuple(its_parents), f"{node!r} lists a parent twice")
-    ordered = set(topological_order(parents))
-    if len(ordered) < len(parents):
-        yield from _cycles({node: parents[node] for node in parents if node not in ordered})
+    if others and len(order := topological_order(others)) < len(others):
+        for node in order:
+            del others[node]
+        yield from _cycles(others)
 
 
 def _cycles(stuck: Mapping[Name, Sequence[Name]]) -> Iterator[Finding]:
