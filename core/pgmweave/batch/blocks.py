@@ -51,7 +51,8 @@ def _blocks(rows: int, width: int, threads: int) -> list[slice]:
     row_bytes = 8 * max(width, 1)
     most = min(max(_BLOCK_BYTES // row_bytes, _USUAL_ROWS), _LARGEST_BLOCK_BYTES // row_bytes)
     count = threads * math.ceil(rows / max(most, 1) / threads)
-    size = _ROW_STEP * math.ceil(rows / count / _ROW_STEP)
+    step = _ROW_STEP if rows >= count * _ROW_STEP else 1
+    size = step * math.ceil(rows / count / step)
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pgmweave.arrays import Floats, Name
-from pgmweave.batch.columns import column_encoders
+from pgmweave.batch.columns import EVERY_ROW, Columns, Places, column_arrays
 from pgmweave.batch.headings import match_columns
 from pgmweave.batch.kernels import first_invalid
 from pgmweave.batch.states import vocabulary
 from pgmweave.errors import PgmweaveError, QueryError, UnknownNameError
 from pgmweave.model import Model
+
+# Up to this many rows, slicing each column for each thread costs more than the threads save.
+_ROWS_ENCODED_AT_ONCE = 256
 
 
 def encode_cases(model: Model, table: Any, *, keep: Collection[Name] = ()) -> Floats:
@@ -47,24 +50,29 @@ class FrameCases:
 
     Attributes:
         columns: The column number of each variable that has one, keyed by its position.
-        arrays: Those columns' cells, keyed alike.
+        arrays: The cells of every column, by its number.
     """
 
     def __init__(self, model: Model, frame: pd.DataFrame, keep: Collection[Name]) -> None:
         self.model, self.frame, self.index = model, frame, frame.index
-        self.columns = match_columns(model, frame, keep)
-        # The public `items` makes a Series of each, which takes longer than encoding a short one.
-        arrays = list(frame._iter_column_arrays())
-        self.arrays = {position: arrays[column] for position, column in self.columns.items()}
-        self._encoders = column_encoders(self.arrays, vocabulary(model))
-        self._absent = [at for at in range(len(model.variables)) if at not in self.columns]
+        self.columns, self.arrays = match_columns(model, frame, keep), column_arrays(frame)
+        self._positions = np.fromiter(self.columns, np.int64, len(self.columns))
+        evidence = [self.arrays[column] for column in self.columns.values()]
+        self._evidence = Columns(evidence, self._positions, vocabulary(model))
+        count = len(self.index)
+        self._whole = self._encode(slice(0, count)) if count <= _ROWS_ENCODED_AT_ONCE else None
 
     def block(self, rows: slice) -> Floats:
-        """Encode some rows, column-major."""
-        by_variable = np.empty((len(self.model.variables), rows.stop - rows.start))
-        by_variable[self._absent] = np.nan
-        for encode in self._encoders:
-            encode(rows, by_variable)
+        """Return some rows encoded, column-major."""
+        return self._encode(rows) if self._whole is None else np.asfortranarray(self._whole[rows])
+
+    def _encode(self, rows: slice) -> Floats:
+        count, positions = rows.stop - rows.start, self._positions
+        by_variable = np.empty((len(self.model.variables), count))
+        if len(positions) < len(by_variable):
+            by_variable.fill(np.nan)
+        places = Places(by_variable.ravel(), positions * count, np.full(len(positions), count))
+        self._evidence.encode(EVERY_ROW if count == len(self.index) else rows, places)
         invalid = np.isinf(by_variable.T)
         if invalid.any():
             row, position = np.argwhere(invalid)[0].tolist()

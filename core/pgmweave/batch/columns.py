@@ -1,164 +1,187 @@
 """From the columns of a DataFrame to state positions, a block of rows at a time.
 
 Columns have few distinct cells. Compiled code reduces each cell to an integer key, for all columns
-of one kind together, and Python interprets a cell only when its key is new.
+of one kind together, and Python interprets a cell only when its key is new. On a short table the
+Python calls for each column are the whole cost, so they are kept few.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from pgmweave.arrays import Floats, frozen
-from pgmweave.batch.kernels import Keys, add_keys, free_slots, hash_texts, look_up, match_keys
+from pgmweave.arrays import Floats, Ints, starts_of
+from pgmweave.batch.kernels import Keys, add_keys, free_slots, look_up, match_keys
+from pgmweave.batch.keys import floats, identity_keys, number_keys, text_keys
 from pgmweave.batch.states import INVALID, States, Vocabulary
 
-# Writes the codes of some rows into an array shaped (variables, rows), with `INVALID` for a cell
-# that its variable cannot take.
-Encoder: TypeAlias = Callable[[slice, Floats], None]
-
-_NO_NULLS = frozen(np.empty(0, np.uint8))
-_TEXT, _OBJECTS = "text", "objects"
+EVERY_ROW = slice(None)
 
 
-def column_encoders(columns: Mapping[int, Any], vocabulary: Vocabulary) -> list[Encoder]:
-    """Choose the quickest way to encode each array, which is keyed by its variable's position."""
-    encoders: list[Encoder] = []
-    kinds: dict[object, dict[int, Any]] = defaultdict(dict)
-    for position, cells in columns.items():
-        states, dtype = vocabulary.states[position], cells.dtype
-        if isinstance(dtype, pd.CategoricalDtype):
-            codes = states.codes(dtype.categories.tolist())
-            encoders.append(partial(_look_up, position, cells.codes, codes))
-        elif not states.names and dtype.kind in "biuf":
-            encoders.append(partial(_copy, position, cells))
-        elif states.names and (kind := _kind(cells, states)) is not None:
-            kinds[kind][position] = cells
+class Places(NamedTuple):
+    """Where codes go: those of column `i` fill `out[starts[i]:starts[i] + sizes[i]]`."""
+
+    out: Floats
+    starts: Ints
+    sizes: Ints
+
+
+# Writes the codes of some rows, with `INVALID` for a cell that its variable cannot take.
+Encoder: TypeAlias = Callable[[slice, Places], None]
+
+
+def column_arrays(frame: pd.DataFrame) -> list[Any]:
+    """Return each column's own array, which must not be changed."""
+    # Every public way makes a Series of each column, and takes twenty times as long.
+    return list(frame._iter_column_arrays())
+
+
+class Columns:
+    """Encodes arrays of cells, each for the variable at its entry of `positions`."""
+
+    def __init__(self, arrays: Sequence[Any], positions: Ints, vocabulary: Vocabulary) -> None:
+        kinds: dict[object, list[int]] = defaultdict(list)
+        is_numeric = vocabulary.is_numeric[positions].tolist()
+        for number, cells in enumerate(arrays):
+            kinds[type(cells), cells.dtype.type, is_numeric[number]].append(number)
+        self._groups = []
+        for numbers in kinds.values():
+            alike, members = [arrays[number] for number in numbers], np.array(numbers)
+            self._groups.append((members, _encoder(alike, positions[members], vocabulary)))
+
+    def encode(self, rows: slice, places: Places) -> None:
+        for members, encode in self._groups:
+            encode(rows, Places(places.out, places.starts[members], places.sizes[members]))
+
+
+def _encoder(columns: list[Any], positions: Ints, vocabulary: Vocabulary) -> Encoder:
+    """Choose the quickest way to encode columns of one kind."""
+    cells, states = columns[0], vocabulary.states[positions].tolist()
+    if isinstance(cells, pd.Categorical):
+        return _Categoricals(columns, positions, vocabulary)
+    are_numbers = cells.dtype.kind in "biuf"
+    if not states[0].names:
+        return partial(_copy, columns) if are_numbers else partial(_by_distinct, columns, states)
+    keyed = partial(_Keyed, states, vocabulary.salts[positions])
+    lasting = vocabulary.key_tables.setdefault(cells.dtype.type, KeyTable(vocabulary.most_keys))
+    if isinstance(cells, pd.arrays.ArrowExtensionArray) and cells.dtype.type is str:
+        return keyed([column.__arrow_array__() for column in columns], text_keys, lasting)
+    if are_numbers and all(each.differ_as_floats for each in states):
+        return keyed(columns, number_keys, lasting)
+    if isinstance(cells, np.ndarray | pd.arrays.NumpyExtensionArray) and cells.dtype.kind == "O":
+        objects = list(map(np.asarray, columns))
+        # An address means nothing once the frame is gone.
+        passing = KeyTable(min(vocabulary.most_keys, sum(map(len, objects))))
+        return keyed(objects, identity_keys, passing)
+    return partial(_by_distinct, columns, states)
+
+
+class KeyTable:
+    """A hash table of the keys met so far, with the code of each.
+
+    Threads share it without a lock: `contents` is replaced, never changed, and a key lost in a race
+    is just met again.
+    """
+
+    def __init__(self, most_keys: int) -> None:
+        self.most_keys = most_keys
+        self.contents: tuple[Keys, Floats, int] | None = None
+
+    def match(
+        self, keys: Keys, salts: Keys, places: Places, interpret: Callable[[Ints], list[float]]
+    ) -> bool:
+        """Write the keys' codes, unless they are too many; `interpret` those of new cells."""
+        if contents := self.contents:
+            slots, codes, room = contents
+            if match_keys(keys, salts, slots, codes, *places):
+                return True
+            slots, codes = slots.copy(), codes.copy()
         else:
-            encoders.append(partial(_by_distinct_cells, position, cells, states))
-    return encoders + [_Keyed(kind, alike, vocabulary) for kind, alike in kinds.items()]
-
-
-def _kind(cells: Any, states: States) -> object:
-    """Return what columns share whose equal keys are equal cells; None if cells have no key."""
-    dtype = cells.dtype
-    if isinstance(cells, pd.arrays.ArrowExtensionArray) and dtype.type is str:
-        return _TEXT
-    if dtype.kind in "biuf":
-        return dtype if states.differ_as_floats else None
-    is_plain = isinstance(cells, np.ndarray | pd.arrays.StringArray)
-    return _OBJECTS if is_plain and dtype.kind == "O" else None
-
-
-class _Table(NamedTuple):
-    """Keys in their slots, each slot's code, and how many more keys may be added."""
-
-    slots: Keys
-    codes: Floats
-    room: int
+            slots, room = free_slots(self.most_keys), self.most_keys
+            codes = np.full(len(slots), INVALID)
+        firsts, taken = np.empty((2, room), np.int64)
+        count = add_keys(keys + np.repeat(salts, places.sizes), slots, firsts, taken)
+        if count < 0:
+            # A table that is full of one frame's odd spellings would slow every later frame.
+            self.contents = None
+            return False
+        codes[taken[:count]] = interpret(firsts[:count])
+        self.contents = slots, codes, room - count
+        return match_keys(keys, salts, slots, codes, *places)
 
 
 class _Keyed:
-    """Encodes columns of one kind through a hash table of the keys met so far.
+    """Encodes columns through a table of their cells' keys, for as long as those are few."""
 
-    Tables outlast the call, unless their keys are addresses. Threads share them without a lock:
-    one is replaced, never changed, and a key lost in a race is just met again.
-    """
+    def __init__(
+        self,
+        states: list[States],
+        salts: Keys,
+        columns: list[Any],
+        keys_of: Callable[[Sequence[Any]], Keys],
+        table: KeyTable,
+    ) -> None:
+        self.states, self.salts, self.columns = states, salts, columns
+        self.keys_of, self.table, self.has_few_keys = keys_of, table, True
 
-    def __init__(self, kind: object, columns: Mapping[int, Any], vocabulary: Vocabulary) -> None:
-        self.kind, self.vocabulary = kind, vocabulary
-        self.positions, self.columns = np.array(list(columns)), list(columns.values())
-        self.keys_of = {_TEXT: _text_keys, _OBJECTS: _identity_keys}.get(str(kind), _number_keys)
-        self.tables = {} if kind is _OBJECTS else vocabulary.key_tables
-        self.has_few_keys = True
+    def __call__(self, rows: slice, places: Places) -> None:
+        if not places.sizes.any():
+            return
+        parts = _sliced(self.columns, rows)
+        self.has_few_keys = self.has_few_keys and self.table.match(
+            self.keys_of(parts), self.salts, places, partial(self._interpret, parts, places.sizes)
+        )
+        if not self.has_few_keys:
+            if self.keys_of is text_keys:
+                parts = list(map(pd.arrays.ArrowExtensionArray, parts))
+            _by_distinct(parts, self.states, EVERY_ROW, places)
 
-    def __call__(self, rows: slice, out: Floats) -> None:
-        if self.has_few_keys and rows.stop > rows.start:
-            keys = self.keys_of(self.columns, rows).reshape(len(self.columns), -1)
-            keys += self.vocabulary.salts[self.positions, None]
-            table = self.tables.get(self.kind)
-            if table and match_keys(keys, table.slots, table.codes, self.positions, out):
-                return
-            if table := self._extended(table, keys, rows.start):
-                self.tables[self.kind] = table
-                match_keys(keys, table.slots, table.codes, self.positions, out)
-                return
-            self.has_few_keys = False
-            # A table that is full of one frame's odd spellings would slow every later frame.
-            self.tables.pop(self.kind, None)
-        for position, cells in zip(self.positions.tolist(), self.columns, strict=True):
-            _by_distinct_cells(position, cells, self.vocabulary.states[position], rows, out)
-
-    def _extended(self, table: _Table | None, keys: Keys, first_row: int) -> _Table | None:
-        """Return a table that also holds `keys`, or None if they are too many."""
-        if table:
-            slots, codes, room = table.slots.copy(), table.codes.copy(), table.room
-        else:
-            slots, room = free_slots(self.vocabulary.most_keys), self.vocabulary.most_keys
-            codes = np.full(len(slots), INVALID)
-        firsts, places = np.empty((2, room), np.int64)
-        count = add_keys(keys.ravel(), slots, firsts, places)
-        if count < 0:
-            return None
-        for first, place in zip(firsts[:count].tolist(), places[:count].tolist(), strict=True):
-            column, row = divmod(first, keys.shape[1])
-            states = self.vocabulary.states[self.positions[column]]
-            codes[place] = states.code(self.columns[column][first_row + row])
-        return _Table(slots, codes, room - count)
+    def _interpret(self, parts: list[Any], sizes: Ints, cells: Ints) -> list[float]:
+        """Return the codes of the cells with these numbers, counted through all the parts."""
+        starts = starts_of(sizes)
+        columns = np.searchsorted(starts, cells, side="right") - 1
+        rows, columns = (cells - starts[columns]).tolist(), columns.tolist()
+        found = [parts[column][row] for column, row in zip(columns, rows, strict=True)]
+        if self.keys_of is text_keys:
+            found = [cell.as_py() for cell in found]
+        return list(map(States.code, map(self.states.__getitem__, columns), found))
 
 
-def _floats(numbers: Any) -> Any:
-    if isinstance(numbers, np.ndarray):
-        return numbers
-    return numbers.to_numpy(np.float64, na_value=np.nan)
+class _Categoricals:
+    """Encodes the columns' categories as if they were cells, and then looks each cell up."""
+
+    def __init__(self, columns: list[Any], positions: Ints, vocabulary: Vocabulary) -> None:
+        self.indices = [column.codes for column in columns]
+        categories = [column.dtype.categories.to_flat_index().array for column in columns]
+        sizes = np.fromiter(map(len, categories), np.int64, len(categories))
+        # A NaN comes before each column's categories, for pandas' index -1.
+        gaps = starts_of(sizes + 1)
+        self.codes, self.gaps = np.full(gaps[-1], np.nan), gaps[:-1]
+        places = Places(self.codes, self.gaps + 1, sizes)
+        Columns(categories, positions, vocabulary).encode(EVERY_ROW, places)
+
+    def __call__(self, rows: slice, places: Places) -> None:
+        indices = np.concatenate(_sliced(self.indices, rows), dtype=np.int32)
+        look_up(indices, self.gaps, self.codes, *places)
 
 
-def _number_keys(columns: Sequence[Any], rows: slice) -> Keys:
-    parts = [_floats(numbers[rows]) for numbers in columns]
-    return np.concatenate(parts, dtype=np.float64).view(np.uint64)
+def _sliced(columns: list[Any], rows: slice) -> list[Any]:
+    return columns if rows == EVERY_ROW else [column[rows] for column in columns]
 
 
-def _identity_keys(columns: Sequence[Any], rows: slice) -> Keys:
-    """Return the objects' addresses: readers and `take` use one object for all equal cells."""
-    addresses = bytearray().join(np.asarray(objects)[rows].tobytes() for objects in columns)
-    return np.frombuffer(addresses, np.uintp).astype(np.uint64, copy=False)
+def _copy(columns: list[Any], rows: slice, places: Places) -> None:
+    for numbers, start in zip(_sliced(columns, rows), places.starts.tolist(), strict=True):
+        places.out[start : start + len(numbers)] = floats(numbers)
 
 
-def _text_keys(columns: Sequence[Any], rows: slice) -> Keys:
-    start, count = rows.start, rows.stop - rows.start
-    parts = (column.__arrow_array__().slice(start, count) for column in columns)
-    wide = pa.large_string()
-    cells = pa.concat_arrays(
-        [
-            chunk
-            for part in parts
-            for chunk in (part if part.type == wide else part.cast(wide)).chunks
-        ]
-    )
-    validity, offsets, text = cells.buffers()
-    text = text if len(text) > 8 else text.to_pybytes().ljust(16)
-    # A word starts at every byte.
-    words = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
-    return hash_texts(
-        frozen(words),
-        frozen(np.frombuffer(offsets, np.int64, len(cells) + 1, 8 * cells.offset)),
-        _NO_NULLS if validity is None else frozen(np.frombuffer(validity, np.uint8)),
-        cells.offset,
-    )
-
-
-def _look_up(position: int, indices: Any, codes: Floats, rows: slice, out: Floats) -> None:
-    look_up(frozen(np.ascontiguousarray(indices[rows])), codes, out[position])
-
-
-def _copy(position: int, numbers: Any, rows: slice, out: Floats) -> None:
-    out[position] = _floats(numbers[rows])
-
-
-def _by_distinct_cells(position: int, cells: Any, states: States, rows: slice, out: Floats) -> None:
-    indices, distinct = pd.factorize(cells[rows])
-    out[position] = states.codes(distinct.tolist())[indices + 1]
+def _by_distinct(columns: list[Any], states: list[States], rows: slice, places: Places) -> None:
+    for cells, each, start in zip(_sliced(columns, rows), states, places.starts, strict=True):
+        try:
+            indices, distinct = pd.factorize(cells)
+        except TypeError:
+            # A cell such as a list has no hash.
+            indices, distinct = np.arange(len(cells)), cells
+        places.out[start : start + len(cells)] = each.codes(distinct.tolist())[indices + 1]

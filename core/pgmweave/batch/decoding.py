@@ -1,15 +1,24 @@
 """From state positions back to columns of state names."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from pgmweave.arrays import Name
+from pgmweave.arrays import Ints, Name
 from pgmweave.batch.states import States, labels, vocabulary
 from pgmweave.model import Model
+
+# Columns as pandas keeps them: one extension array, or a NumPy array with a row for each column.
+# With it come the columns' numbers in their frame.
+Block: TypeAlias = tuple[Any, Ints]
+
+# Columns are named in groups of about this many cells, which bounds the scratch memory.
+_CELLS_AT_ONCE = 1 << 16
 
 
 def decode_cases(model: Model, codes: ArrayLike) -> pd.DataFrame:
@@ -21,8 +30,20 @@ def decode_cases(model: Model, codes: ArrayLike) -> pd.DataFrame:
     completed = Completed(model, len(codes))
     completed.store(slice(None), codes)
     gaps = codes.dtype.kind == "f" and bool(np.isnan(codes).any())
-    columns = [completed.column(position, gaps=gaps) for position in range(codes.shape[1])]
-    return frame_of(columns, model.variables, pd.RangeIndex(len(codes)))
+    blocks = completed.blocks(np.arange(codes.shape[1]), {}, gaps=gaps)
+    return frame_of_blocks(list(blocks), model.variables, pd.RangeIndex(len(codes)))
+
+
+def frame_of_blocks(blocks: list[Block], names: Sequence[Name], index: pd.Index) -> pd.DataFrame:
+    """As `frame_of`, at a fraction of its cost for each column from pandas 3 on."""
+    with suppress(ImportError):
+        from pandas.api.internals import create_dataframe_from_blocks
+
+        return create_dataframe_from_blocks(blocks, index.view(), labels(names))
+    columns: dict[int, Any] = {}
+    for cells, numbers in blocks:
+        columns.update(zip(numbers, cells if cells.ndim == 2 else [cells], strict=True))
+    return frame_of([columns[number] for number in range(len(names))], names, index)
 
 
 def frame_of(columns: Sequence[Any], names: Sequence[Name], index: pd.Index) -> pd.DataFrame:
@@ -38,15 +59,14 @@ def frame_of(columns: Sequence[Any], names: Sequence[Name], index: pd.Index) -> 
 
 
 class Completed:
-    """Collects blocks of cases compactly, and gives them back a column at a time."""
+    """Collects cases compactly, some rows at a time, and gives them back as columns."""
 
     def __init__(self, model: Model, rows: int) -> None:
-        self._states = vocabulary(model).states
-        self._is_numeric = model.cardinalities == 0
+        self._vocabulary, self._state_starts = vocabulary(model), model.state_starts
+        self._is_numeric = self._vocabulary.is_numeric
         largest = int(model.cardinalities.max(initial=0))
-        self._codes = np.empty((len(self._states), rows), np.min_scalar_type(-largest - 2))
-        self._numbers = np.empty((int(self._is_numeric.sum()), rows))
-        self._number_rows = np.cumsum(self._is_numeric) - 1
+        self._codes = np.empty((len(model.variables), rows), np.min_scalar_type(-largest - 2))
+        self._numbers = np.empty((np.count_nonzero(self._is_numeric), rows))
 
     def store(self, rows: slice, cases: NDArray[Any]) -> None:
         if len(self._numbers):
@@ -55,22 +75,60 @@ class Completed:
         # fmax turns NaN into -1, which is pandas' code for a gap.
         np.fmax(cases.T, -1, out=self._codes[:, rows], casting="unsafe")
 
-    def column(self, position: int, *, gaps: bool, like: Any = None) -> Any:
-        """Return a variable's column, in the dtype `like` if that is one for text or objects.
+    def blocks(self, columns: Ints, like: Mapping[int, Any], *, gaps: bool) -> Iterator[Block]:
+        """Yield every variable's states, for the column whose number is in `columns`.
 
-        `gaps` asks for a dtype that can hold gaps, whether or not there are any.
+        Args:
+            like: By position, dtypes to keep if they are for text, objects or categories.
+            gaps: Asks for dtypes that can hold gaps, whether or not there are any.
         """
-        if self._is_numeric[position]:
-            return self._numbers[self._number_rows[position]]
-        return _name_states(self._states[position], self._codes[position], gaps, like)
+        if len(self._numbers):
+            yield self._numbers, columns[self._is_numeric]
+        texts: dict[object, list[int]] = defaultdict(list)
+        numbers: dict[States, list[int]] = defaultdict(list)
+        objects: list[int] = []
+        for position, states in enumerate(self._vocabulary.states.tolist()):
+            dtype = like.get(position)
+            if not states.names:
+                continue
+            if isinstance(dtype, pd.StringDtype) and states.are_text:
+                # The dtype's own hash takes longer than all the rest.
+                texts[dtype.storage, dtype.na_value is pd.NA].append(position)
+            elif states.are_numbers and not isinstance(dtype, pd.CategoricalDtype):
+                numbers[states].append(position)
+            elif states.categories is None or isinstance(dtype, np.dtypes.ObjectDType):
+                objects.append(position)
+            else:
+                codes = self._codes[position]
+                cells = pd.Categorical.from_codes(codes, dtype=states.categories, validate=False)
+                yield cells, columns[position : position + 1]
+        for alike in texts.values():
+            names = self._vocabulary.state_texts(like[alike[0]])
+            for group in self._groups(alike):
+                yield from _split(names.take(self._entries(group).ravel()), columns[group])
+        for states, alike in numbers.items():
+            values = states.index.to_numpy()
+            for group in self._groups(alike):
+                if gaps:
+                    cells = pd.array(values).take(self._codes[group].ravel(), allow_fill=True)
+                    yield from _split(cells, columns[group])
+                else:
+                    yield values.take(self._codes[group]), columns[group]
+        for group in self._groups(objects):
+            yield self._vocabulary.state_objects.take(self._entries(group)), columns[group]
+
+    def _groups(self, positions: list[int]) -> Iterator[Ints]:
+        step = max(_CELLS_AT_ONCE // max(self._codes.shape[1], 1), 1)
+        return (np.array(positions[at : at + step]) for at in range(0, len(positions), step))
+
+    def _entries(self, positions: Ints) -> Ints:
+        """Return where these variables' cells are in `Vocabulary.state_objects`."""
+        firsts = self._state_starts[positions] + positions + 1
+        return self._codes[positions] + firsts[:, None]
 
 
-def _name_states(states: States, codes: NDArray[Any], gaps: bool, like: Any) -> Any:
-    if isinstance(like, pd.StringDtype) and states.are_text:
-        return states.index.array.astype(like, copy=False).take(codes, allow_fill=gaps)
-    if states.index.dtype.kind in "biuf" and not isinstance(like, pd.CategoricalDtype):
-        values = states.index.to_numpy()
-        return pd.array(values).take(codes, allow_fill=True) if gaps else values.take(codes)
-    if states.categories is None or (isinstance(like, np.dtype) and like.kind == "O"):
-        return np.fromiter((*states.names, np.nan), object).take(codes)
-    return pd.Categorical.from_codes(codes, dtype=states.categories, validate=False)
+def _split(cells: Any, columns: Ints) -> Iterator[Block]:
+    """Cut an extension array that holds one column after another into its columns."""
+    rows = len(cells) // len(columns)
+    for at, column in enumerate(columns[:, None]):
+        yield cells[at * rows : (at + 1) * rows], column

@@ -1,7 +1,7 @@
 """Which column of a table is which variable."""
 
 from collections.abc import Collection, Sequence
-from difflib import SequenceMatcher, get_close_matches
+from itertools import islice
 
 import pandas as pd
 
@@ -13,7 +13,8 @@ from pgmweave.tables.spelling import fold
 
 # How alike a heading and a variable must be for the one to pass for a misspelling of the other.
 _ALIKE_BY_NAME = 0.8
-_ALIKE_WITH_STATES = 0.5
+# A heading less alike passes for one if its cells are states of one of the nearest variables.
+_LOOKALIKES_INSPECTED = 3
 _CELLS_INSPECTED = 1000
 
 
@@ -26,12 +27,13 @@ def match_columns(model: Model, frame: pd.DataFrame, keep: Collection[Name]) -> 
     """
     headings = frame.columns.tolist()
     columns = variable_columns(model, headings)
-    others = sorted(set(range(len(headings))) - set(columns.values()))
+    if len(columns) == len(headings):
+        return columns
+    others = sorted(set(range(len(headings))).difference(columns.values()))
     others = [column for column in others if headings[column] not in keep]
     if others:
-        absent = {fold(name): at for at, name in enumerate(model.variables) if at not in columns}
-        for column in others:
-            _refuse_misspelling(model, absent, frame.iloc[:, column], by_cells=bool(columns))
+        for column in others if len(columns) < len(model.variables) else ():
+            _refuse_misspelling(model, columns, frame, column, headings[column])
         if not columns:
             first = headings[others[0]]
             raise UnknownNameError(
@@ -54,17 +56,17 @@ def variable_columns(model: Model, headings: Sequence[Name]) -> dict[int, int]:
 
 
 def _refuse_misspelling(
-    model: Model, absent: dict[str, int], cells: pd.Series, *, by_cells: bool
+    model: Model, columns: dict[int, int], frame: pd.DataFrame, column: int, heading: Name
 ) -> None:
-    heading = cells.name
-    folded = fold(heading)[:100]
-    for name in get_close_matches(folded, absent, cutoff=_ALIKE_WITH_STATES):
-        states = vocabulary(model).states[absent[name]]
-        alike = SequenceMatcher(None, name, folded).ratio() >= _ALIKE_BY_NAME
-        if alike or (by_cells and _holds_states(cells, states)):
+    words = vocabulary(model)
+    absent = (match for match in words.lookalikes(fold(heading)[:100]) if match[1] not in columns)
+    for likeness, position in islice(absent, _LOOKALIKES_INSPECTED):
+        if likeness >= _ALIKE_BY_NAME or (
+            columns and _holds_states(frame.iloc[:, column], words.states[position])
+        ):
             raise UnknownNameError(
                 f"the column {heading!r} is not a variable, but looks like "
-                f"{model.variables[absent[name]]!r}, which has no column; rename it, or name it "
+                f"{model.variables[position]!r}, which has no column; rename it, or name it "
                 "in keep= (--keep) if it is not evidence"
             )
 

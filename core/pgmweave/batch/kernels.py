@@ -27,10 +27,16 @@ def _mix(state: Any, word: Any) -> Any:
 
 
 @kernel
-def look_up(indices: NDArray[Any], codes: Floats, out: Floats) -> None:
-    """Write `codes[index + 1]` for each index, so that -1 reads the first entry."""
-    for row in range(len(indices)):
-        out[row] = codes[np.uint64(indices[row] + 1)]
+def look_up(
+    indices: NDArray[np.int32], gaps: Ints, codes: Floats, out: Floats, starts: Ints, sizes: Ints
+) -> None:
+    """Write `codes[gaps[i] + index + 1]` for the `sizes[i]` indices of each column `i`."""
+    done = 0
+    for column in range(len(sizes)):
+        first, start = gaps[column] + 1, starts[column]
+        for row in range(sizes[column]):
+            out[np.uint64(start + row)] = codes[np.uint64(first + indices[np.uint64(done + row)])]
+        done += sizes[column]
 
 
 @inline
@@ -66,15 +72,20 @@ def add_keys(keys: Keys, slots: Keys, firsts: Ints, places: Ints) -> int:
 
 
 @kernel
-def match_keys(keys: Keys, slots: Keys, codes: Floats, positions: Ints, out: Floats) -> bool:
-    """Write the codes of `keys[i]` to `out[positions[i]]`; False if the table lacks a key."""
-    for column in range(len(keys)):
-        position = np.uint64(positions[column])
-        for row in range(keys.shape[1]):
-            slot = _slot_of(keys[column, row], slots)
-            if slots[slot] != keys[column, row]:
+def match_keys(
+    keys: Keys, salts: Keys, slots: Keys, codes: Floats, out: Floats, starts: Ints, sizes: Ints
+) -> bool:
+    """Write the codes of the `sizes[i]` keys of each column `i`; False if the table lacks one."""
+    done = 0
+    for column in range(len(sizes)):
+        salt, start = salts[column], starts[column]
+        for row in range(sizes[column]):
+            key = keys[np.uint64(done + row)] + salt
+            slot = _slot_of(key, slots)
+            if slots[slot] != key:
                 return False
-            out[position, row] = codes[slot]
+            out[np.uint64(start + row)] = codes[slot]
+        done += sizes[column]
     return True
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from pgmweave.arrays import Bools, Name
 from pgmweave.batch.blocks import for_each_block
 from pgmweave.batch.cases import ArrayCases, FrameCases, cases_of
-from pgmweave.batch.decoding import Completed, frame_of
+from pgmweave.batch.decoding import Completed, frame_of_blocks
 from pgmweave.batch.repeats import Distinct
 from pgmweave.batch.states import vocabulary
 from pgmweave.engines import Engine
@@ -113,15 +113,16 @@ def predict(
 
 def _filled_frame(cases: FrameCases, completed: Completed, gaps: bool) -> pd.DataFrame:
     """Return the table's own columns, completed, and then the variables that it lacked."""
-    names, taken = cases.frame.columns.tolist(), set(cases.columns.values())
-    columns = [None if at in taken else cases.frame.iloc[:, at] for at in range(len(names))]
-    for position, variable in enumerate(cases.model.variables):
-        if (at := cases.columns.get(position)) is None:
-            columns.append(completed.column(position, gaps=gaps))
-            names.append(variable)
-        else:
-            columns[at] = completed.column(position, gaps=gaps, like=cases.arrays[position].dtype)
-    return frame_of(columns, names, cases.index)
+    model, given, names = cases.model, cases.columns, cases.frame.columns.tolist()
+    absent = [position for position in range(len(model.variables)) if position not in given]
+    columns = np.empty(len(model.variables), np.int64)
+    columns[[*given, *absent]] = [*given.values(), *range(len(names), len(names) + len(absent))]
+    dtypes = {position: cases.arrays[column].dtype for position, column in given.items()}
+    blocks = list(completed.blocks(columns, dtypes, gaps=gaps))
+    for column in set(range(len(names))).difference(given.values()):
+        cells = cases.arrays[column].copy()
+        blocks.append((cells[None] if isinstance(cells, np.ndarray) else cells, np.array([column])))
+    return frame_of_blocks(blocks, names + [model.variables[at] for at in absent], cases.index)
 
 
 def _check_policy(on_impossible: str) -> None:

@@ -18,7 +18,7 @@ class Distinct:
         self.cases = cases
         self._groups: Ints | None = None
         sample = cases[:_ROWS_SAMPLED]
-        if len(_group(sample)[1]) < len(sample):
+        if len(sample) > 1 and len(_group(sample)[1]) < len(sample):
             groups, firsts = _group(cases)
             if len(firsts) <= _MOST_DISTINCT * len(cases):
                 self.cases, self._groups = _take_rows(cases, firsts), groups

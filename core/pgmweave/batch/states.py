@@ -1,23 +1,28 @@
 """How each variable's states look in a DataFrame, in both directions."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pgmweave.arrays import Floats, Ints, Name
 from pgmweave.batch.kernels import ODD
 from pgmweave.model import Model
-from pgmweave.tables.spelling import Spellings, is_gap, number_or_none
+from pgmweave.tables.spelling import Spellings, fold, is_gap, number_or_none
 
 # The code of a cell that its variable cannot take. No state or numeric value is infinite.
 INVALID = math.inf
 # Room for other spellings of a variable's states, and of a gap.
 _SPARE_KEYS = 24
+_LEAST_LIKENESS = 0.5
+_HEADINGS_REMEMBERED = 1024
 
 
 def labels(names: Sequence[Name]) -> pd.Index:
@@ -32,9 +37,12 @@ class States:
     def __init__(self, names: tuple[Name, ...]) -> None:
         self.names = names
         self._spellings = Spellings(names)
+        self._texts = {name: code for code, name in enumerate(names) if isinstance(name, str)}
 
     def code(self, cell: Any) -> float:
         """Return a cell's state position or value, NaN for a gap, or `INVALID`."""
+        if type(cell) is str and cell in self._texts:
+            return self._texts[cell]
         if pd.isna(cell) is True:
             return math.nan
         if not pd.api.types.is_hashable(cell):
@@ -59,7 +67,11 @@ class States:
 
     @cached_property
     def are_text(self) -> bool:
-        return all(isinstance(name, str) for name in self.names)
+        return len(self._texts) == len(self.names)
+
+    @cached_property
+    def are_numbers(self) -> bool:
+        return self.index.dtype.kind in "biuf"
 
     @cached_property
     def differ_as_floats(self) -> bool:
@@ -80,6 +92,7 @@ class Vocabulary:
     """A model's variables and states. Variables with the same states share one `States`.
 
     Attributes:
+        states: Each variable's `States`, in an array.
         key_tables: The cells that encoders have met, for each kind of column.
         salts: For each variable, a number that sets its cells' keys apart from other `States`'.
         most_keys: How many distinct cells are worth a table.
@@ -90,12 +103,20 @@ class Vocabulary:
         # Types are part of the key because (0, 1) == (False, True).
         keys = [(names, tuple(map(type, names))) for names in model.state_names]
         distinct = {key: States(key[0]) for key in dict.fromkeys(keys)}
-        self.states = [distinct[key] for key in keys]
+        self.states = np.fromiter(map(distinct.__getitem__, keys), object, len(keys))
+        self.is_numeric = model.cardinalities == 0
         numbers = {key: number for number, key in enumerate(distinct)}
         self.key_tables: dict[object, Any] = {}
         self.salts = np.array([numbers[key] for key in keys], np.uint64) * ODD
         self.most_keys = sum(2 * len(names) + _SPARE_KEYS for names in model.state_names)
+        self._state_texts: dict[object, Any] = {}
         self._last_headings: tuple[tuple[int, ...] | None, Any] = None, None
+
+    @cached_property
+    def lookalikes(self) -> Callable[[str], list[tuple[float, int]]]:
+        """Gives the likeness and position of each variable like a folded heading, best first."""
+        folded = list(map(fold, self.variables.names))
+        return lru_cache(_HEADINGS_REMEMBERED)(partial(_lookalikes, folded))
 
     @cached_property
     def variable_numbers(self) -> Ints | None:
@@ -113,6 +134,18 @@ class Vocabulary:
             if values is not None and values.tolist() != list(range(len(values)))
         }
 
+    @cached_property
+    def state_objects(self) -> NDArray[np.object_]:
+        """For each variable in turn, NaN for a gap and then its states."""
+        return np.fromiter(chain(*((np.nan, *states.names) for states in self.states)), object)
+
+    def state_texts(self, dtype: pd.StringDtype) -> Any:
+        """As `state_objects`, in a dtype for text. A state that is not text is a gap."""
+        if dtype not in self._state_texts:
+            texts = [name if isinstance(name, str) else None for name in self.state_objects]
+            self._state_texts[dtype] = pd.array(texts, dtype)
+        return self._state_texts[dtype]
+
     def headings(self, targets: tuple[int, ...]) -> pd.MultiIndex:
         """Return (variable, state) for each state of the variables at these positions."""
         asked, headings = self._last_headings
@@ -124,7 +157,16 @@ class Vocabulary:
             headings = pd.MultiIndex(list(map(labels, names)), codes, names=["variable", "state"])
             self._last_headings = targets, headings
         # An index's names can be changed in place.
-        return headings.copy()
+        return headings.view()
+
+
+def _lookalikes(names: Sequence[str], heading: str) -> list[tuple[float, int]]:
+    matcher, found = SequenceMatcher(b=heading), []
+    for position, name in enumerate(names):
+        matcher.set_seq1(name)
+        if matcher.quick_ratio() >= _LEAST_LIKENESS and matcher.ratio() >= _LEAST_LIKENESS:
+            found.append((matcher.ratio(), position))
+    return sorted(found, reverse=True)
 
 
 _VOCABULARIES: WeakKeyDictionary[Model, Vocabulary] = WeakKeyDictionary()

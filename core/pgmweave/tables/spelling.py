@@ -103,12 +103,12 @@ class Spellings:
 
     def find_all(self, headings: Sequence[Name]) -> list[int | None]:
         """As `find` for each heading, but a name that is there exactly is not found loosely too."""
-        exact = self._exact.keys() & headings
-        found = [self.find(heading) for heading in headings]
-        return [
-            None if at is None or (self.names[at] in exact and heading not in exact) else at
-            for heading, at in zip(headings, found, strict=True)
-        ]
+        found = list(map(self._exact.get, headings))
+        taken = set(found)
+        for at, position in enumerate(found if None in taken else ()):
+            if position is None and (loose := self.find(headings[at])) not in taken:
+                found[at] = loose
+        return found
 
     def _positions_by(self, key: Callable[[Any], Hashable]) -> dict[Hashable, int | None]:
         if key not in self._loose:
