@@ -35,10 +35,12 @@ from .errors import FileFormatError as FileFormatError
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import ModelError as ModelError
+from .errors import OptionError as OptionError
 from .errors import PgmweaveError as PgmweaveError
 from .errors import QueryError as QueryError
 from .errors import TooLargeError as TooLargeError
 from .errors import UnknownNameError as UnknownNameError
+from .errors import UnknownOptionError as UnknownOptionError
 from .errors import UnsupportedError as UnsupportedError
 from .errors import require as require
 from .files import atomic_write as atomic_write

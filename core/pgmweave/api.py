@@ -3,21 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
+from pgmweave.arguments import call_factory
 from pgmweave.arrays import Name
 from pgmweave.conversion import convert_to_any
 from pgmweave.engines import Engine
-from pgmweave.errors import (
-    FileFormatError,
-    ModelError,
-    PgmweaveError,
-    UnsupportedError,
-)
-from pgmweave.files import (
-    FilePath,
-    plain_suffix,
-    read_bytes,
-    write_bytes,
-)
+from pgmweave.errors import FileFormatError, ModelError, PgmweaveError, UnsupportedError
+from pgmweave.files import FilePath, plain_suffix, read_bytes, write_bytes
 from pgmweave.model import Model
 from pgmweave.network import Network
 from pgmweave.registry import PluginStatus, Registry, installed, label
@@ -52,7 +43,7 @@ def engine(
     model = native(model, registry=registry)
     exact = [spec for spec in registry.all(EngineSpec) if spec.exact and not spec.reference]
     spec = _choose(EngineSpec, name, exact, model, registry)
-    return cast(Engine[Any], spec.factory(model, **options))
+    return cast("Engine[Any]", call_factory(spec, model, options, engine))
 
 
 def validate(
@@ -70,7 +61,7 @@ def validate(
             raise
         return Report(name or "model", error.findings)
     spec = _choose(ValidatorSpec, name, registry.all(ValidatorSpec), model, registry)
-    return cast(Report, spec.factory(model, **options))
+    return cast(Report, call_factory(spec, model, options, validate))
 
 
 def generate_cpts(
@@ -78,7 +69,8 @@ def generate_cpts(
 ) -> Network:
     """Fill in the CPTs of a networkx graph, pgmpy model or `Structure`."""
     spec = (registry or installed()).get(GeneratorSpec, name)
-    return cast(Network, spec.factory(convert(graph, "structure", registry=registry), **options))
+    structure = convert(graph, "structure", registry=registry)
+    return cast(Network, call_factory(spec, structure, options, generate_cpts))
 
 
 def load(path: FilePath, format: str | None = None, *, registry: Registry | None = None) -> Any:

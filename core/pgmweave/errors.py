@@ -37,6 +37,10 @@ class QueryError(PgmweaveError, ValueError):
     """The arguments of a call make no sense."""
 
 
+class OptionError(QueryError, TypeError):
+    """An option is missing, or has a value that it cannot take."""
+
+
 class ImpossibleEvidenceError(PgmweaveError, ValueError):
     """The evidence has probability zero. For a batch, `rows` holds the offending index labels."""
 
@@ -66,6 +70,10 @@ class UnknownNameError(PgmweaveError, KeyError, ValueError):
     def among(cls, what: str, name: object, choices: Iterable[Name], where: str = "") -> Self:
         """Build the error for `name`, listing the choices nearest to it."""
         return cls(f"unknown {what} {name!r}{where}; {suggest(name, choices)}")
+
+
+class UnknownOptionError(UnknownNameError, OptionError):
+    """An option's name is not one that the engine, validator or other plugin takes."""
 
 
 def suggest(name: object, choices: Iterable[Name]) -> str:

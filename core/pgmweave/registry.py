@@ -1,10 +1,11 @@
 """Finding plugins, and keeping a broken one from harming the rest."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import pluggy
 
@@ -47,6 +48,7 @@ class Registry:
     def __init__(self) -> None:
         self.plugins: list[PluginStatus] = []
         self._owners: dict[tuple[str, str], str] = {}
+        self._by_kind: dict[type, list[Any]] = defaultdict(list)
 
     @classmethod
     def discover(cls) -> "Registry":
@@ -62,14 +64,15 @@ class Registry:
 
     def all(self, kind: type[_Spec]) -> list[_Spec]:
         """Return every record of one kind."""
-        return [spec for plugin in self.plugins for spec in plugin.offers if isinstance(spec, kind)]
+        return list(self._by_kind[kind])
 
     def get(self, kind: type[_Spec], name: str) -> _Spec:
         """Return the record of this kind and name."""
-        specs = {spec.name: spec for spec in self.all(kind)}
-        if isinstance(name, str) and name in specs:
-            return specs[name]
-        error = UnknownNameError.among(label(kind), name, specs)
+        specs: list[_Spec] = self._by_kind[kind]
+        for spec in specs if isinstance(name, str) else ():
+            if spec.name == name:
+                return spec
+        error = UnknownNameError.among(label(kind), name, [spec.name for spec in specs])
         failures = [
             f"\nplugin {p.name!r} failed to load: {p.error}" for p in self.plugins if p.error
         ]
@@ -83,6 +86,9 @@ class Registry:
         except (Exception, SystemExit) as error:
             status = PluginStatus(name, error=f"{type(error).__name__}: {error}")
         self.plugins.append(status)
+        for spec in status.offers:
+            for kind in type(spec).__mro__:
+                self._by_kind[kind].append(spec)
         return status
 
     def _claim_names(self, plugin: str, offers: tuple[Spec, ...]) -> None:

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pgmweave.errors import MissingExtraError
@@ -110,9 +111,13 @@ class deferred:
 
     address: str
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
+        return self.function(*args, **options)
+
+    @cached_property
+    def function(self) -> Any:
         try:
-            function = pkgutil.resolve_name(self.address)
+            return pkgutil.resolve_name(self.address)
         except MissingExtraError:
             raise
         except (ImportError, AttributeError, SyntaxError) as error:
@@ -120,7 +125,6 @@ class deferred:
                 f"a plugin needs {self.address}, which failed to load: "
                 f"{type(error).__name__}: {error}"
             ) from error
-        return function(*args, **options)
 
 
 @dataclass(frozen=True)
@@ -130,5 +134,10 @@ class defined_in:
     package: str
 
     def __call__(self, item: object) -> bool:
-        modules = (f"{base.__module__}." for base in type(item).__mro__)
-        return any(module.startswith(f"{self.package}.") for module in modules)
+        kind: type = type(item)
+        return _comes_from(self.package, kind)
+
+
+@lru_cache(1024)
+def _comes_from(package: str, kind: type) -> bool:
+    return any(f"{base.__module__}.".startswith(f"{package}.") for base in kind.__mro__)

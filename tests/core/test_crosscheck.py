@@ -110,5 +110,5 @@ def test_bad_arguments():
         pw.crosscheck(asia(), "huggin")
     with pytest.raises(pw.UnsupportedError, match="does not take a bayesian model"):
         pw.crosscheck(asia(), ["circuit"])
-    with pytest.raises(pw.QueryError, match="at least one case"):
+    with pytest.raises(pw.QueryError, match="cases must be a whole number from 1"):
         pw.crosscheck(asia(), cases=0)

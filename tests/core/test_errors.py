@@ -28,6 +28,14 @@ IMPOSSIBLE = {"lung": "yes", "either": "no"}
         (lambda e: pw.engine(e.model, max_memory="lots"), ValueError, "not a size"),
         (lambda e: pw.engine("asia.bif"), TypeError, "read a file with pgmweave.load"),
         (lambda e: pw.convert(e.model, "pgmpi"), KeyError, "choose from 'pgmpy'"),
+        (lambda e: pw.engine(e.model, max_memroy=1), TypeError, "of 'hugin'; .* 'max_memory'"),
+        (lambda e: pw.engine(e.model, nam="hugin"), TypeError, "'nam' .* choose from 'name'"),
+        (lambda e: pw.validate(e.model, sed=1), TypeError, "unknown option 'sed'"),
+        (lambda e: pw.generate_cpts(e.model, knowlege=1), TypeError, "from 'knowledge'"),
+        (lambda e: pw.plot(e.model, evidnce={}), TypeError, "choose from 'evidence'"),
+        (lambda e: pw.crosscheck(e.model, seed=-1), ValueError, "seed must be a whole number"),
+        (lambda e: pw.crosscheck(e.model, seed="a"), TypeError, "seed must be a whole number"),
+        (lambda e: pw.crosscheck(e.model, cases=2.5), TypeError, "cases must be a whole number"),
         (lambda e: pw.require("no_such_module", "plot"), ImportError, r"pgmweave\[plot\]"),
     ],
 )
@@ -41,3 +49,21 @@ def test_errors(call, built_in, message):
 
 def test_the_log_of_impossible_evidence_is_minus_infinity():
     assert pw.engine(asia()).log_evidence(IMPOSSIBLE) == -math.inf
+
+
+def test_a_missing_option_is_named_and_a_factory_s_own_type_error_is_left_alone():
+    def factory(model, *, depth):
+        return len(depth)
+
+    class Plugin:
+        @pw.hookimpl
+        def pgmweave_validators(self):
+            yield pw.ValidatorSpec("deep", "", factory=factory, kinds=["bayesian"])
+
+    registry = pw.Registry()
+    registry.register(Plugin(), "deep")
+    with pytest.raises(pw.OptionError, match="'deep' needs the option depth="):
+        pw.validate(asia(), registry=registry)
+    with pytest.raises(TypeError, match="has no len") as caught:
+        pw.validate(asia(), registry=registry, depth=3)
+    assert not isinstance(caught.value, pw.PgmweaveError)

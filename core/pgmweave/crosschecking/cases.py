@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmweave.arguments import random_generator
 from pgmweave.arrays import Floats, Name
 from pgmweave.engines import Engine
 from pgmweave.errors import PgmweaveError
@@ -62,7 +63,7 @@ def sample_cases(
     Every third has likelihoods. In every fifth the states ignore the model, so that rare and
     impossible evidence turn up too.
     """
-    rng = np.random.default_rng(seed)
+    rng = random_generator(seed)
     discrete = [model.variables[at] for at in rng.permutation(np.flatnonzero(model.cardinalities))]
     per_case = max(_FEWEST_MARGINALS, _MARGINALS_TIMES_VARIABLES // max(len(model.variables), 1))
     turns = cycle(discrete)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from pgmweave import api
+from pgmweave.arguments import whole_number
 from pgmweave.crosschecking.cases import Case, sample_cases
 from pgmweave.crosschecking.questions import NoAnswer, Question, Witness, questions
 from pgmweave.crosschecking.report import Comparison, CrosscheckReport, EngineResult, severity
@@ -38,8 +39,7 @@ def crosscheck(
         approximate_tolerance: The same for an engine that is declared approximate.
         progress: Called after each case, with the share that is done.
     """
-    if not cases >= 1:
-        raise QueryError(f"a crosscheck needs at least one case, not {cases!r}")
+    cases = whole_number(cases, "the number of cases")
     registry = registry or installed()
     model = api.native(model, registry=registry)
     fitting = [spec for spec in registry.all(EngineSpec) if model.kind in spec.kinds]

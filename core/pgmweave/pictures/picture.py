@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pgmweave.api import convert, native
+from pgmweave.arguments import call_factory
 from pgmweave.errors import FileFormatError, ModelError, TooLargeError, UnsupportedError, require
 from pgmweave.files import FilePath, atomic_write
 from pgmweave.pictures.diagram import Diagram
@@ -86,7 +87,7 @@ def plot(
     if plotter is None:
         raise UnsupportedError(f"no installed plotter draws a {type(item).__name__}")
     try:
-        picture = Picture(plotter.factory(item, **options))
+        picture = Picture(call_factory(plotter, item, options, plot))
     except UnsupportedError as error:
         if not isinstance(item, Structure):
             raise

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmweave.arguments import random_generator
 from pgmweave.circuit import Categorical, Circuit, Indicator, Product, Sum
 from pgmweave.model import Model
 from pgmweave.network import Network
@@ -22,7 +23,7 @@ def random_network(
     odd_names: bool = False,
 ) -> Network:
     """Return a network with zeros, one-state variables, loose parts and shuffled parents."""
-    rng = np.random.default_rng(seed)
+    rng = random_generator(seed)
     names = [ODD_NAMES[i] if odd_names and i < len(ODD_NAMES) else f"v{i}" for i in range(size)]
     counts = rng.choice([1, 2, 3, 4], size=size, p=[0.1, 0.45, 0.3, 0.15])
     states = {
