@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pyagrum as gum
@@ -15,11 +16,13 @@ from pgmpy import readwrite
 import pgmweave as pw
 from harness import Figure, Row, seconds
 from peers import agrum_network
+from pgmweave.files import write_bytes
 
-# pyAgrum knows XMLBIF by this suffix only. UAI is left out: both peers scramble its CPTs.
-FORMATS = {"BIF": ".bif", "XMLBIF": ".bifxml", "NET": ".net", "XDSL": ".xdsl"}
+# pyAgrum knows XMLBIF by this suffix only.
+FORMATS = {"BIF": ".bif", "XMLBIF": ".bifxml", "NET": ".net", "XDSL": ".xdsl", "UAI": ".uai"}
 NETWORKS = ("asia", "alarm", "hepar2", "pathfinder", "munin", "diabetes")
 PGMPY_NETWORKS = ("asia", "alarm")
+SMALL_NETWORKS = NETWORKS[:3]
 
 
 def run(data: Path, quick: bool) -> Iterator[Row | Figure]:
@@ -34,19 +37,26 @@ def run(data: Path, quick: bool) -> Iterator[Row | Figure]:
                     path.write_bytes(pw.read_bytes(source))
                 else:
                     pw.save(network, path)
-                yield from against_agrum(network, path, format)
-                if name in PGMPY_NETWORKS:
+                reading, writing = against_agrum(network, path, format)
+                yield from (reading, writing)
+                if name in SMALL_NETWORKS:
+                    yield ceilings(network, path, reading, writing)
+                if name in PGMPY_NETWORKS and format != "UAI":
                     yield from against_pgmpy(network, path, format)
     yield from map(model_file, sorted((data / "model-files").glob("*_*")))
-    yield from map(uai_problem, sorted((data / "uai").glob("*.uai")))
+    for path in sorted((data / "uai").glob("*.uai")):
+        read = partial(gum.loadMRF, str(path))
+        yield race("Reading", path, "UAI", partial(pw.load, path), "pyAgrum", read)
+        yield uai_problem(path)
 
 
 def against_agrum(network: pw.Network, path: Path, format: str) -> Iterator[Row]:
     read, loaded = partial(gum.loadBN, str(path)), pw.load(path)
     theirs = read()
-    gap = max(agrum_gap(theirs, names, table) for names, table in loaded.factors)
-    # pyAgrum misreads XDSL's parent order, so there is no answer to compare.
-    gap = math.nan if format == "XDSL" else gap
+    # pyAgrum misreads the axes of XDSL and UAI, so there is no answer to compare.
+    gap = math.nan
+    if format not in ("XDSL", "UAI"):
+        gap = max(agrum_gap(theirs, names, table) for names, table in loaded.factors)
     yield race("Reading", path, format, partial(pw.load, path), "pyAgrum", read, gap)
     output = path.with_stem("written")
     write = partial(gum.saveBN, agrum_network(network), str(output))
@@ -64,6 +74,22 @@ def against_pgmpy(network: pw.Network, path: Path, format: str) -> Iterator[Row]
     gap = max(abs(model.get_cpds(v).get_values().T - loaded.cpt(v)).max() for v in loaded.variables)
     yield race("Reading", path, format, partial(pw.load, path), "pgmpy", read, gap)
     yield race("Writing", path, format, partial(pw.save, network, output), "pgmpy", write)
+
+
+def ceilings(network: pw.Network, path: Path, reading: Row, writing: Row) -> Figure:
+    """The ratios to pyAgrum if our own parsing and spelling took no time at all."""
+    states = dict(zip(network.variables, network.state_names, strict=True))
+    parents = {variable: network.parents(variable) for variable in states}
+    cpts = {variable: network.cpt(variable).ravel() for variable in states}
+    parse = ElementTree.fromstring if path.suffix in (".bifxml", ".xdsl") else bytes.decode
+    read = seconds(lambda: (parse(path.read_bytes()), pw.Network(states, parents, cpts)))
+    write = seconds(partial(write_bytes, path.with_stem("written"), path.read_bytes()))
+    cells = {
+        "Case": reading.case,
+        "Open, decode or parse XML, build the Network": f"{reading.theirs / read:.1f}x",
+        "Write ready bytes atomically": f"{writing.theirs / write:.1f}x",
+    }
+    return Figure("Ceilings on small files, beside pyAgrum", cells)
 
 
 def race(

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from pgmweave_formats.draft import Draft
-from pgmweave_formats.scanner import MAX_NESTING, STRING, Malformed, Scanner
+from pgmweave_formats.scanner import MAX_NESTING, WORD, Scanner, span
+from pgmweave_formats.words import STRING, Malformed
 
 _STRING = re.compile(STRING)
 _ITEM = re.compile(rf'{STRING}|[^"()]++')
-_PLAIN_VALUE = re.compile(rf'\s*+=((?:[^";{{}}=]++|{STRING})*+);')
+# Nearly every statement is this, with the closing brace after the last.
+_ASSIGNMENT = re.compile(rf"\s*+({WORD})\s*+={span(';{}=')};(\s*+}})?")
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"()"))
 _NEEDED_ONCE = ("states", "parents", "data", "probs")
 
@@ -20,9 +22,16 @@ class Attributes:
         self._draft = draft
         self._place = draft.place
         self._values: dict[str, tuple[int, str]] = {}
-        for key in scanner.keywords():
-            place = scanner.start
-            if (value := take_value(scanner, is_formula=key == "model_data")) is not None:
+        is_closed = False
+        while not is_closed:
+            if plain := _ASSIGNMENT.match(scanner.text, scanner.at):
+                key, value, is_closed = plain[1].lower(), plain[2], bool(plain[3])
+                place, scanner.at = plain.start(1), plain.end()
+            elif key := scanner.keyword():
+                place, value = scanner.start, take_value(scanner, is_formula=key == "model_data")
+            else:
+                return
+            if value is not None:
                 if key in self._values and key in _NEEDED_ONCE:
                     raise scanner.error(f"{key!r} is given twice", place)
                 self._values[key] = (place, value)
@@ -41,18 +50,17 @@ class Attributes:
     def items(self, key: str) -> str:
         """Return the items of a list, however nested, without its brackets."""
         text = self.text(key)
+        if text.rfind("(") == 0 and text.find(")") == len(text) - 1:
+            return text[1:-1]
         if '"' not in text:
-            _check_brackets(text)
+            check_brackets(text)
             return text.replace("(", " ").replace(")", " ")
-        _check_brackets(_STRING.sub("", text))
+        check_brackets(_STRING.sub("", text))
         return " ".join(_ITEM.findall(text))
 
 
 def take_value(scanner: Scanner, *, is_formula: bool = False) -> str | None:
     """Take the rest of a statement: return its value, or skip its block and return None."""
-    if plain := _PLAIN_VALUE.match(scanner.text, scanner.at):
-        scanner.at = plain.end()
-        return plain[1]
     assigned = scanner.accept("=")
     # Outside a formula, a second equals sign shows that a semicolon is missing.
     value = scanner.before(";{}" if is_formula else ";{}=")
@@ -65,7 +73,7 @@ def take_value(scanner: Scanner, *, is_formula: bool = False) -> str | None:
     return value
 
 
-def _check_brackets(text: str) -> None:
+def check_brackets(text: str) -> None:
     """Peel off the innermost pairs until none is left."""
     brackets = text.encode().translate(None, _ALL_BUT_BRACKETS)
     for _ in range(MAX_NESTING + 1):

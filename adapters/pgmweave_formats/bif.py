@@ -1,23 +1,26 @@
 """The Bayesian Interchange Format (Cozman 1998), as JavaBayes, bnlearn and MSBN write it."""
 
 import re
-from functools import cache
 from itertools import product
 
 from pgmweave import Network
 from pgmweave_formats.draft import Draft, refusal
 from pgmweave_formats.rows import add_cpt, scan_block
-from pgmweave_formats.scanner import (
-    C_COMMENTS,
-    STRING,
-    Malformed,
-    Scanner,
-    parse_count,
-    split_names,
+from pgmweave_formats.scanner import C_COMMENTS, TITLE, Phrase, Scanner, span
+from pgmweave_formats.words import STRING, Malformed, parse_count, split_names
+from pgmweave_formats.writing import (
+    Rule,
+    encode_lines,
+    flat_tables,
+    quote,
+    spell_names,
+    spell_nested,
 )
-from pgmweave_formats.writing import encode_lines, families, quote
 
+_COUNT = Phrase("[", span("]{};"), "]")
+_STATES = Phrase(r"\s*+=?", "{", span("}{;"), "}")
 _NEEDS_NO_QUOTES = re.compile(r"[\w.+-]+")
+_WORD = Rule(lambda name: name if _NEEDS_NO_QUOTES.fullmatch(name) else quote(name))
 # pgmpy writes the states that pandas.cut makes, such as (0.5, 2.0], without quotes.
 _END = r"-?(?:inf|\d[\d.e+-]*+)"
 _HALF_OPEN = rf"\({_END}, {_END}\]|\[{_END}, {_END}\)"
@@ -38,7 +41,7 @@ def read(data: bytes) -> Network:
             elif keyword == "probability":
                 blocks.append(scan_block(scanner))
             elif keyword == "network":
-                scanner.until("{", ";}")
+                scanner.take(TITLE)
                 scanner.skip_block()
             else:
                 raise scanner.unexpected("'network', 'variable' or 'probability'", token)
@@ -48,11 +51,11 @@ def read(data: bytes) -> Network:
 
 
 def _read_variable(scanner: Scanner, draft: Draft) -> None:
-    names = split_names(scanner.until("{", ";}"))
+    names = split_names(scanner.take(TITLE)[1])
     if len(names) != 1:
         raise Malformed("expected one name after 'variable'; a name with spaces needs quotes")
     states: list[str] = []
-    for keyword in scanner.keywords():
+    while keyword := scanner.keyword():
         if keyword == "type" and not states:
             states = read_type(scanner, names[0])
         elif keyword == "property":
@@ -69,33 +72,28 @@ def read_type(scanner: Scanner, name: str) -> list[str]:
         raise refusal(name, kind)
     if kind != "discrete":
         raise scanner.unexpected("'discrete'", kind)
-    scanner.expect("[")
-    count = parse_count(scanner.until("]", "{};").strip(), "a number of states")
-    scanner.accept("=")
-    scanner.expect("{")
-    states = split_names(scanner.until("}", "{;"), count)
+    count = parse_count(scanner.take(_COUNT)[1].strip(), "a number of states")
+    listed = scanner.take(_STATES)
+    states = split_names(listed[1], count)
     if len(states) != count:
-        raise scanner.error(f"{name!r} declares {count} states but lists {len(states)}")
+        cause = f"{name!r} declares {count} states but lists {len(states)}"
+        raise scanner.error(cause, listed.start(1))
     return states
 
 
 def write(network: Network) -> bytes:
-    variables, tables, word = [], [], cache(_word)
-    for family in families(network):
-        name, states = word(family.name), ", ".join(map(word, family.states))
-        variables += [
-            f"variable {name} {{",
-            f"  type discrete [ {len(family.states)} ] {{ {states} }};",
-            "}",
-        ]
-        given = " | " + ", ".join(map(word, family.parents)) if family.parents else ""
-        tables.append(f"probability ( {name}{given} ) {{")
-        labels = product(*(map(word, states) for states in family.parent_states))
-        heads = [f"({label})" for label in map(", ".join, labels)] if family.parents else ["table"]
-        tables += [f"  {head} {row};" for head, row in zip(heads, family.rows(", "), strict=True)]
-        tables.append("}")
-    return encode_lines(["network unknown {", "}", *variables, *tables])
-
-
-def _word(name: str) -> str:
-    return name if _NEEDS_NO_QUOTES.fullmatch(name) else quote(name)
+    names, states = spell_names(network, _WORD, _WORD)
+    lines = ["network unknown {\n}"]
+    for name, its_states in zip(names, states, strict=True):
+        listed = f"[ {len(its_states)} ] {{ {', '.join(its_states)} }}"
+        lines.append(f"variable {name} {{\n  type discrete {listed};\n}}")
+    for (*parents, child), table in zip(network.scopes, flat_tables(network), strict=True):
+        rows = spell_nested(table.reshape(-1, len(states[child])))[2:-2].replace(",", ", ")
+        if not parents:
+            given, body = "", f"table {rows}"
+        else:
+            given = " | " + ", ".join([names[parent] for parent in parents])
+            labels = map(", ".join, product(*[states[parent] for parent in parents]))
+            body = "(" + ";\n  (".join(map(") ".join, zip(labels, rows.split("], ["), strict=True)))
+        lines.append(f"probability ( {names[child]}{given} ) {{\n  {body};\n}}")
+    return encode_lines(lines)

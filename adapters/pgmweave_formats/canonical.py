@@ -6,7 +6,7 @@ import numpy as np
 
 from pgmweave.arrays import Floats
 from pgmweave.network import ROW_TOLERANCE
-from pgmweave_formats.scanner import Malformed, excerpt
+from pgmweave_formats.words import Malformed, excerpt
 
 
 def deterministic(outcomes: Sequence[str], states: Sequence[str], rows: int) -> Floats:

@@ -7,14 +7,8 @@ from pgmweave.arrays import Floats
 from pgmweave_formats.attributes import Attributes, take_value
 from pgmweave_formats.canonical import deterministic
 from pgmweave_formats.draft import MAX_STATES, Draft, refusal
-from pgmweave_formats.scanner import (
-    C_COMMENTS,
-    Malformed,
-    Scanner,
-    parse_count,
-    split_names,
-    split_numbers,
-)
+from pgmweave_formats.scanner import C_COMMENTS, Scanner
+from pgmweave_formats.words import Malformed, parse_count, split_names, split_numbers
 
 
 def read(data: bytes) -> Network:
@@ -24,7 +18,7 @@ def read(data: bytes) -> Network:
     scanner.name("the network's name")
     scanner.expect("{")
     with draft.reading():
-        for keyword in scanner.keywords():
+        while keyword := scanner.keyword():
             if keyword != "node":
                 take_value(scanner)
                 continue

@@ -4,7 +4,7 @@ from pgmweave import Network
 from pgmweave_formats.bif import read_type
 from pgmweave_formats.draft import Draft
 from pgmweave_formats.rows import add_cpt, scan_block
-from pgmweave_formats.scanner import C_COMMENTS, Scanner
+from pgmweave_formats.scanner import C_COMMENTS, STATEMENT, Scanner
 
 
 def read(data: bytes) -> Network:
@@ -36,11 +36,11 @@ def _read_node(scanner: Scanner, draft: Draft) -> None:
     name = scanner.name()
     scanner.expect("{")
     states: list[str] = []
-    for keyword in scanner.keywords():
+    while keyword := scanner.keyword():
         if keyword == "type":
             if not scanner.accept("="):
                 scanner.expect(":")
             states = read_type(scanner, name)
         else:
-            scanner.until(";", "{}")
+            scanner.take(STATEMENT)
     draft.declare(name, states)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,18 +11,10 @@ import numpy as np
 from pgmweave.arrays import Floats
 from pgmweave_formats.canonical import noisy_max
 from pgmweave_formats.draft import Draft
-from pgmweave_formats.scanner import (
-    STRING,
-    Malformed,
-    Scanner,
-    excerpt,
-    parse_numbers,
-    split_names,
-    split_numbers,
-    unquote,
-)
+from pgmweave_formats.scanner import STATEMENT, Scanner
+from pgmweave_formats.words import STRING, Malformed, excerpt, split_names, split_numbers, unquote
 
-_LABEL = rf'(?:[^;"()]++|{STRING}|\([^;"()]*+\))*+'
+_LABEL = rf'[^;"()]*+(?:(?:{STRING}|\([^;"()]*+\))[^;"()]*+)*+'
 _ROW = re.compile(rf"\(({_LABEL})\)\s*+:?([^;(){{}}]*+);")
 _ROWS = re.compile(rf"(?:\({_LABEL}\)[^;(){{}}]*+;\s*+)++")
 
@@ -50,7 +43,6 @@ def scan_block(scanner: Scanner) -> Block:
     place = scanner.start
     child, *parents = scanner.family()
     block = Block(place, child, parents)
-    scanner.expect("{")
     while (token := scanner.token().lower()) != "}":
         if token == "(":
             run = _ROWS.match(scanner.text, scanner.start)
@@ -77,15 +69,43 @@ def _scan_part(scanner: Scanner, keyword: str, block: Block) -> None:
         raise scanner.unexpected("a row, 'table', 'default' or '}'", keyword)
     if keyword in block.parts:
         raise scanner.error(f"the CPT of {block.child!r} has a second {keyword}")
-    block.parts[keyword] = (place, scanner.until(";", "{}").strip().lstrip(":="))
+    block.parts[keyword] = (place, scanner.take(STATEMENT)[1].strip().lstrip(":="))
 
 
 def add_cpt(draft: Draft, text: str, block: Block, *, numbered: bool = False) -> None:
     """Read a block's numbers. Rows are labelled by state names or, if `numbered`, positions."""
     draft.place = block.place
     height, width = draft.begin_cpt(block.child, block.parents)
+    read_alone = partial(_table, draft, text, block, numbered, height, width)
+    if rows := _rows_in_order(draft, text, block, numbered, height):
+        draft.end_cpt_as_text(block.child, rows, read_alone)
+    else:
+        draft.end_cpt(block.child, read_alone())
+
+
+def _rows_in_order(draft: Draft, text: str, block: Block, numbered: bool, height: int) -> list[str]:
+    """Return each row's numbers as text, if the block gives every row once and nothing else."""
+    if not block.parents and not block.runs and len(block.parts) == 1:
+        return [numbers for keyword, (_, numbers) in block.parts.items() if keyword != "function"]
+    if block.parts or len(block.runs) != 1:
+        return []
+    labels, numbers = zip(*_ROW.findall(text, *block.runs[0]), strict=True)
+    # The labels are split in one go, and a semicolon shows where each ends.
+    words, length = split_names(" ; ".join(labels) + " ;"), len(block.parents) + 1
+    if len(labels) != height or len(words) != height * length or words.count(";") != height:
+        return []
+    rows = dict(zip(zip(*[iter(words)] * length, strict=True), numbers, strict=True))
+    try:
+        return list(map(rows.__getitem__, product(*_names(draft, block.parents, numbered), ";")))
+    except KeyError:
+        return []
+
+
+def _table(
+    draft: Draft, text: str, block: Block, numbered: bool, height: int, width: int
+) -> Floats:
     labels = parent_labels(draft, block.parents, numbered=numbered)
-    rows = _labelled_rows(draft, text, block, labels, height, width)
+    rows = _labelled_rows(draft, text, block, labels, width)
     parts = {}
     for keyword, count in (("table", height * width), ("default", width)):
         if keyword in block.parts:
@@ -96,16 +116,19 @@ def add_cpt(draft: Draft, text: str, block: Block, *, numbered: bool = False) ->
     if function is not None and block.parents:
         if function.lower() != "max" or parts:
             raise Malformed(f"cannot expand the function {excerpt(function)}; only rows of 'max'")
-        table = _expand_max(*rows, labels)
-    else:
-        table = fill(*rows, labels, height, parts.get("table"), parts.get("default"))
-    draft.end_cpt(block.child, table)
+        return _expand_max(*rows, labels)
+    return fill(*rows, labels, height, parts.get("table"), parts.get("default"))
+
+
+def _names(draft: Draft, parents: Sequence[str], numbered: bool) -> list[tuple[str, ...]]:
+    states = [draft.states[parent] for parent in parents]
+    return [tuple(map(str, range(len(names)))) for names in states] if numbered else states
 
 
 def parent_labels(draft: Draft, parents: Sequence[str], *, numbered: bool = False) -> Labels:
     return [
-        {str(code) if numbered else state: code for code, state in enumerate(draft.states[parent])}
-        for parent in parents
+        {name: code for code, name in enumerate(names)}
+        for names in _names(draft, parents, numbered)
     ]
 
 
@@ -152,12 +175,9 @@ def _label_of(number: int, labels: Labels) -> str:
 
 
 def _labelled_rows(
-    draft: Draft, text: str, block: Block, labels: Labels, height: int, width: int
+    draft: Draft, text: str, block: Block, labels: Labels, width: int
 ) -> tuple[list[int], Floats]:
-    """Return each row's number and entries: all at once or, failing that, one by one."""
-    pairs = [pair for run in block.runs for pair in _ROW.findall(text, *run)]
-    if len(pairs) == height and (found := _plain_rows(pairs, labels, width)):
-        return found
+    """Return each row's number and entries."""
     rows: dict[int, Floats] = {}
     for run in block.runs:
         for match in _ROW.finditer(text, *run):
@@ -167,35 +187,6 @@ def _labelled_rows(
                 raise Malformed(f"the row ({_label_of(number, labels)}) is given twice")
             rows[number] = split_numbers(match[2], width)
     return list(rows), np.array(list(rows.values())).reshape(-1, width)
-
-
-def _plain_rows(
-    pairs: list[tuple[str, str]], labels: Labels, width: int
-) -> tuple[list[int], Floats] | None:
-    """Read a full set of faultless rows with unquoted labels, as nearly all files have."""
-    keys, entries = zip(*pairs, strict=True)
-    names, words = _cells(keys, len(labels)), _cells(entries, width)
-    if not (names and words):
-        return None
-    known = dict(zip(product(*labels), range(len(keys)), strict=True))
-    try:
-        numbers = list(map(known.__getitem__, zip(*[iter(names)] * len(labels), strict=True)))
-        rows = parse_numbers(words).reshape(-1, width)
-    except (KeyError, Malformed):
-        return None
-    return (numbers, rows) if len(set(numbers)) == len(numbers) else None
-
-
-def _cells(rows: Sequence[str], width: int) -> list[str] | None:
-    """Split all rows in one go, if each has `width` unquoted words."""
-    text = " ; ".join(rows)
-    words = text.replace(",", " ").split()
-    if '"' in text or len(words) != len(rows) * (width + 1) - 1:
-        return None
-    if words[width :: width + 1].count(";") != len(rows) - 1:
-        return None
-    del words[width :: width + 1]
-    return words
 
 
 def _expand_max(numbers: list[int], rows: Floats, labels: Labels) -> Floats:

@@ -1,114 +1,78 @@
-"""The tokeniser of the text formats.
-
-Keywords and names are taken one at a time. Lists and tables, which are nearly all of a file, are
-taken as whole spans and split by `str` methods, which is many times faster than a token loop.
-"""
+"""The tokeniser of the text formats. Lists and tables are taken as whole spans, for `words`."""
 
 import io
 import re
-from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import accumulate
-
-import numpy as np
+from typing import NamedTuple
 
 from pgmweave import FileFormatError
-from pgmweave.arrays import Floats
+from pgmweave_formats.words import STRING, excerpt, split_names, unquote
 
 MAX_NESTING = 200
 # Lines are counted only when an error needs them, this many characters at a time.
 _STRIDE = 4096
 
-STRING = r'"(?:[^"\\\n]++|\\[\s\S])*+"'
-# A colon before the slashes makes an unquoted web address, as BIF properties hold.
-C_COMMENTS = r"//(?<!://)[^\n]*+|/\*[\s\S]*?(?:\*/|\Z)"
-
-_TOKEN = re.compile(rf'\s*+({STRING}|[^\s"(){{}}\[\]|,;:=]++|\S|\Z)')
-_LISTED_NAME = re.compile(rf'{STRING}|[^\s,"]++')
-_ESCAPE = re.compile(r'\\(["\\nrt])')
-_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+WORD = r'[^\s"(){}\[\]|,;:=]++'
+_TOKEN = re.compile(rf"\s*+({WORD}|{STRING}|\S|\Z)")
+_KEYWORD = re.compile(rf"[\s;]*+({WORD}|{STRING}|\S|\Z)")
 _PUNCTUATION = frozenset('"(){}[]|,;:=')
 
 
-class Malformed(Exception):
-    """A fault in a piece of a file. Whoever knows where the piece is adds the line."""
+class Comments(NamedTuple):
+    """A format's comments: their pattern, and the characters that can start one."""
 
-    def __init__(self, cause: str, index: int = 0) -> None:
-        super().__init__(cause)
-        #: Which word of the piece is at fault, where that is known.
-        self.index = index
+    pattern: str
+    marks: str
+
+    def blank(self, text: str) -> str:
+        """Replace each run of comments by a space and its line breaks."""
+        if not any(map(text.__contains__, self.marks)):
+            return text
+        # An unclosed string is passed whole, or each quote in it would start a new search.
+        code = rf'(?:[^"{self.marks}]++|{STRING}?|(?!{self.pattern}).)*+'
+        parts = re.findall(rf"({code})((?:(?:{self.pattern})\s*+)*+)", text)
+        return "".join([kept + (gone and " " + "\n" * gone.count("\n")) for kept, gone in parts])
+
+
+# A colon before the slashes makes an unquoted web address, as BIF properties hold.
+C_COMMENTS = Comments(r"//(?<!://)[^\n]*+|/\*[\s\S]*?(?:\*/|\Z)", "/")
+
+
+def span(stops: str) -> str:
+    """Return a pattern that captures the text up to the first of `stops` outside a string."""
+    other = f'[^"{re.escape(stops)}]*+'
+    return f"({other}(?:{STRING}{other})*+)"
+
+
+class Phrase:
+    """Steps that a scanner takes in one match: marks such as "{", and patterns that cannot fail."""
+
+    def __init__(self, *steps: str) -> None:
+        self.steps = steps
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        marked = (rf"\s*+{re.escape(step)}" if len(step) == 1 else step for step in self.steps)
+        return re.compile("".join(marked))
+
+
+TITLE = Phrase(span("{;}"), "{")
+STATEMENT = Phrase(span(";{}"), ";")
+_CHILD = Phrase("(", span("|){};"), r"(\|?)")
+_PARENTS = Phrase(span(")|{};"), ")", "{")
 
 
 def decode(data: bytes) -> str:
     """Return a file's text. Bytes that are not UTF-8 matter only in names, which are checked."""
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace").read()
-
-
-def excerpt(text: str) -> str:
-    """Quote a piece of a file for a message."""
-    shown = repr(text[:40]) + ("..." if len(text) > 40 else "")
-    return f"{shown} (the file is not UTF-8 text)" if "\ufffd" in text[:40] else shown
-
-
-def unquote(token: str) -> str:
-    if not token.startswith('"'):
-        return token
-    if "\\" not in token:
-        return token[1:-1]
-    return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), token[1:-1])
-
-
-def split_names(text: str, expected: int | None = None) -> list[str]:
-    """Split at commas and spaces; at commas alone if only that gives the `expected` number."""
-    if '"' in text:
-        return list(map(unquote, _LISTED_NAME.findall(text)))
-    names = text.replace(",", " ").split()
-    if expected and len(names) > expected == text.count(",") + 1:
-        return [name.strip() for name in text.split(",")]
-    return names
-
-
-def parse_numbers(words: list[str]) -> Floats:
-    try:
-        return np.fromiter(map(float, words), np.float64, len(words))
-    except ValueError:
-        index = list(map(_is_number, words)).index(False)
-        raise Malformed(f"expected a number, found {excerpt(words[index])}", index) from None
-
-
-def split_numbers(text: str, count: int) -> Floats:
-    """Read exactly `count` numbers that commas or spaces separate."""
-    words = text.replace(",", " ").split(maxsplit=count + 1)
-    numbers = parse_numbers(words[: count + 1])
-    if len(words) != count:
-        found = "more" if len(words) > count else len(words)
-        raise Malformed(f"expected {count} numbers, found {found}")
-    return numbers
-
-
-def parse_count(word: str, what: str) -> int:
-    if not (word.isascii() and word.isdigit()):
-        raise Malformed(f"expected {what}, found {excerpt(word)}")
-    if len(word) > 18:
-        raise Malformed(f"{excerpt(word)} is too large for {what}")
-    return int(word)
-
-
-def _is_number(word: str) -> bool:
-    try:
-        float(word)
-    except ValueError:
-        return False
-    return True
+    return io.IncrementalNewlineDecoder(None, True).decode(
+        data.decode("utf-8-sig", "replace"), True
+    )
 
 
 @cache
 def _span_before(stops: str) -> re.Pattern[str]:
-    return re.compile(rf'(?:[^"{re.escape(stops)}]++|{STRING})*+')
-
-
-def _blank_comment(match: re.Match[str]) -> str:
-    return match[0] if match[0].startswith('"') else " " + "\n" * match[0].count("\n")
+    return re.compile(span(stops))
 
 
 class Scanner:
@@ -119,11 +83,8 @@ class Scanner:
         start: Where the last token or span began.
     """
 
-    def __init__(self, data: bytes, comments: str) -> None:
-        self.text = decode(data)
-        if re.search(comments, self.text):
-            # An unclosed string is passed whole, or each quote in it would start a new search.
-            self.text = re.sub(rf"{STRING}?|(?:(?:{comments})\s*+)++", _blank_comment, self.text)
+    def __init__(self, data: bytes, comments: Comments) -> None:
+        self.text = comments.blank(decode(data))
         self.at = self.start = 0
 
     @cached_property
@@ -175,13 +136,17 @@ class Scanner:
             raise self.unexpected(what, token)
         return unquote(token)
 
-    def until(self, close: str, stray: str = "") -> str:
-        """Take the text up to `close`, and `close` too. No `stray` mark may come first."""
-        text = self.before(close + stray)
-        if not self.text.startswith(close, self.at):
-            raise self.unexpected(repr(close), self.token())
-        self.at += 1
-        return text
+    def take(self, phrase: Phrase) -> re.Match[str]:
+        """Take a phrase whole or, to find the mark that is missing, step by step."""
+        if not (match := phrase.pattern.match(self.text, self.at)):
+            for step in phrase.steps:
+                if len(step) == 1:
+                    self.expect(step)
+                else:
+                    self.take(Phrase(step))
+        assert match
+        self.at = match.end()
+        return match
 
     def before(self, stops: str) -> str:
         """Take the text up to the first of `stops` that is not in a string."""
@@ -191,22 +156,27 @@ class Scanner:
         return match[0]
 
     def family(self) -> list[str]:
-        """Take `(child | parent, parent)`, in which the bar and the commas are optional."""
-        self.expect("(")
-        names = split_names(self.before("|){};"))
-        if self.accept("|") and len(names) > 1:
-            raise self.error("expected one variable before '|'; a name with spaces needs quotes")
+        """Take `(child | parent, parent) {`, in which the bar and the commas are optional."""
+        match = self.take(_CHILD)
+        names = split_names(match[1])
+        if match[2] and len(names) > 1:
+            cause = "expected one variable before '|'; a name with spaces needs quotes"
+            raise self.error(cause, match.start(2))
         if not names:
-            raise self.error("expected a variable after '('")
-        return names + split_names(self.until(")", "|{};"))
+            raise self.error("expected a variable after '('", match.start(2))
+        return names + split_names(self.take(_PARENTS)[1])
 
-    def keywords(self) -> Iterator[str]:
-        """Yield the first word of each statement, in lower case, and take the closing brace."""
-        while (token := self.token()) != "}":
-            if not token or (token in _PUNCTUATION and token != ";"):
-                raise self.unexpected("a keyword or '}'", token)
-            if token != ";":
-                yield token.lower()
+    def keyword(self) -> str:
+        """Take the first word of a statement, in lower case, or the closing brace, as ""."""
+        match = _KEYWORD.match(self.text, self.at)
+        assert match
+        self.start, self.at = match.span(1)
+        token = match[1]
+        if token == "}":
+            return ""
+        if not token or token in _PUNCTUATION:
+            raise self.unexpected("a keyword or '}'", token)
+        return token.lower()
 
     def skip_block(self) -> None:
         """Skip to the end of the block whose opening brace was just taken."""

@@ -5,24 +5,16 @@ are written as comments after the last table, where solvers have stopped reading
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from operator import ne
 
 from pgmweave import FileFormatError, Model, ModelError, Network, TooLargeError
 from pgmweave.arrays import Floats, Name
 from pgmweave_formats.draft import MAX_ENTRIES, MAX_STATES, with_lines
-from pgmweave_formats.scanner import (
-    STRING,
-    Malformed,
-    Scanner,
-    decode,
-    excerpt,
-    parse_count,
-    parse_numbers,
-    unquote,
-)
-from pgmweave_formats.writing import encode_lines, quote, spell_names, spell_numbers
+from pgmweave_formats.scanner import Comments, Scanner, decode
+from pgmweave_formats.words import STRING, Malformed, excerpt, parse_count, parse_numbers, unquote
+from pgmweave_formats.writing import QUOTED, encode_lines, flat_tables, spell_flat, spell_names
 
 _NAMES_HEADING = "# pgmweave names, version "
 _NAMES_VERSION = "1"
@@ -36,7 +28,7 @@ class _Words:
     """The file as a stream of numbers. `at` counts the words taken."""
 
     def __init__(self, data: bytes) -> None:
-        self._scanner = Scanner(data, r"#[^\n]*+")
+        self._scanner = Scanner(data, Comments(r"#[^\n]*+", "#"))
         self.text = self._scanner.text
         self.words = self.text.split(maxsplit=MAX_ENTRIES)
         self.at = 0
@@ -103,7 +95,7 @@ def read(data: bytes) -> Network:
         places.append(words.at)
         tables.append(_read_table(words, [sizes[variable] for variable in scope]))
     words.finish("the last table")
-    states = _read_names(data, sizes) or _default_names(sizes)
+    states = _read_names(data, sizes) or dict(_default_names(sizes))
     variables = list(states)
     named = [[variables[position] for position in scope] for scope in scopes]
     place_of: dict[Name, int] = {}
@@ -143,8 +135,8 @@ def _read_table(words: _Words, shape: list[int]) -> Floats:
     return words.numbers(count)
 
 
-def _default_names(sizes: Sequence[int]) -> dict[Name, Sequence[Name]]:
-    return {f"var_{position}": tuple(range(size)) for position, size in enumerate(sizes)}
+def _default_names(sizes: Sequence[int]) -> Iterator[tuple[Name, Sequence[Name]]]:
+    return ((f"var_{position}", tuple(range(size))) for position, size in enumerate(sizes))
 
 
 def _read_names(data: bytes, sizes: list[int]) -> dict[Name, Sequence[Name]]:
@@ -190,17 +182,14 @@ def _starts_with_cases(words: _Words) -> bool:
 
 
 def write(network: Network) -> bytes:
-    names, states = spell_names(network)
+    names, states = spell_names(network, QUOTED, QUOTED)
     sizes = network.cardinalities.tolist()
     lines = ["BAYES" if network.is_bayesian else "MARKOV", str(len(sizes))]
     lines += [" ".join(map(str, sizes)), str(len(network.scopes))]
     lines += [" ".join(map(str, (len(scope), *scope))) for scope in network.scopes]
-    numbers = spell_numbers(network.values)
-    for start, end in pairwise(network.table_starts.tolist()):
-        lines += ["", str(end - start), " ".join(numbers[start:end])]
-    actual = list(zip(network.variables, network.state_names, strict=True))
-    if actual != list(_default_names(sizes).items()):
+    lines += [f"\n{len(table)}\n{spell_flat(table)}" for table in flat_tables(network)]
+    actual = zip(network.variables, network.state_names, strict=True)
+    if any(map(ne, actual, _default_names(sizes))):
         lines += ["", _NAMES_HEADING + _NAMES_VERSION]
-        for name, its_states in zip(names, states, strict=True):
-            lines.append(f"# {quote(name)}: {' '.join(map(quote, its_states))}")
+        lines += [f"# {name}: {' '.join(its)}" for name, its in zip(names, states, strict=True)]
     return encode_lines(lines)

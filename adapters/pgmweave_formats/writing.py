@@ -1,13 +1,13 @@
-"""What the writers share: names and numbers as text."""
+"""What the writers share: names and numbers as text, and places on a canvas."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
-import numpy as np
+import orjson
 
 from pgmweave import FileFormatError, Network, TooLargeError
 from pgmweave.arrays import Floats, Name
@@ -15,83 +15,87 @@ from pgmweave.structure import topological_order
 from pgmweave_formats.draft import MAX_ENTRIES
 
 _COLUMN_WIDTH, _ROW_HEIGHT = 140, 90
-_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+_WITH_EXPONENT = re.compile(r"([\[,])([\d.]++e[^\],]++)")
+_UNICODE, _IS_UNICODE = r"[^\ud800-\udfff\ufffd]*", "names are valid Unicode text"
 
 
-@dataclass(frozen=True)
 class Rule:
-    """The names that a format can hold: a pattern, and the same in words."""
+    """The names that a format can hold, as a pattern and in words, and how it escapes them."""
 
-    pattern: str
-    wording: str
+    def __init__(
+        self, escape: Callable[[str], str], pattern: str = _UNICODE, wording: str = _IS_UNICODE
+    ) -> None:
+        self._escape, self._pattern, self._wording = escape, pattern, wording
 
+    @cached_property
+    def _fits(self) -> Callable[[str], object]:
+        return re.compile(self._pattern).fullmatch
 
-ANY_TEXT = Rule(r"[^\ud800-\udfff\ufffd]*", "names are valid Unicode text")
-
-
-class Family(NamedTuple):
-    """A variable with its parents and CPT, all as text."""
-
-    name: str
-    states: list[str]
-    parents: list[str]
-    parent_states: list[list[str]]
-    numbers: list[str]
-
-    def rows(self, separator: str) -> Iterator[str]:
-        return joined(self.numbers, len(self.states), separator)
-
-
-def joined(words: Iterable[str], count: int, separator: str) -> Iterator[str]:
-    """Join each `count` words in turn."""
-    return map(separator.join, zip(*[iter(words)] * count, strict=True))
+    def spell(self, names: Sequence[Name], what: str, where: str = "") -> list[str]:
+        spelt: dict[str, Name] = {}
+        for name in names:
+            text = str(name)
+            if not self._fits(text):
+                advice = "; rename it, or write BIF, which holds any name"
+                raise FileFormatError(
+                    f"cannot write the {what} {name!r}{where}: {self._wording}"
+                    + ("" if self._pattern == _UNICODE else advice)
+                )
+            if text in spelt:
+                raise FileFormatError(
+                    f"cannot write the {what}s {spelt[text]!r} and {name!r}{where}: "
+                    "as text they are the same"
+                )
+            spelt[text] = name
+        return list(map(self._escape, spelt))
 
 
 def quote(text: str) -> str:
-    return f'"{text.translate(_ESCAPES)}"'
+    text = text.replace("\\", r"\\").replace('"', r"\"")
+    return '"' + text.replace("\n", r"\n").replace("\r", r"\r").replace("\t", r"\t") + '"'
 
 
-def spell_numbers(values: Floats) -> list[str]:
-    """Spell numbers exactly, and without exponents, which some readers reject."""
-    distinct = np.unique(values) + 0.0
-    words = [f"{Decimal(word):f}" if "e" in word else word for word in map(repr, distinct.tolist())]
-    spelt: list[str] = np.array(words, object)[distinct.searchsorted(values)].tolist()
-    return spelt
+QUOTED = Rule(quote)
 
 
 def spell_names(
-    network: Network, variable_rule: Rule = ANY_TEXT, state_rule: Rule = ANY_TEXT
+    network: Network, variable_rule: Rule, state_rule: Rule
 ) -> tuple[list[str], list[list[str]]]:
     """Return the names of the variables and of their states, or refuse those that do not fit."""
     if not network.variables:
         raise FileFormatError("cannot write a network with no variables")
+    names, states = variable_rule.spell(network.variables, "variable"), []
+    # Most variables share their states with others. Keys are text, because 1 == 1.0 == True.
+    spelt: dict[tuple[str, ...], list[str]] = {}
+    for variable, its_states in zip(network.variables, network.state_names, strict=True):
+        if not (words := spelt.get(key := tuple(map(str, its_states)))):
+            words = spelt[key] = state_rule.spell(its_states, "state", f" of {variable!r}")
+        states.append(words)
+    return names, states
+
+
+def flat_tables(network: Network) -> list[Floats]:
     if len(network.values) > MAX_ENTRIES:
         raise TooLargeError(
             f"a file with over {MAX_ENTRIES:,} table entries could not be read back"
         )
-    names, states = _spell(network.variables, variable_rule, "variable", ""), []
-    # Most variables share their states with others. Keys are text, because 1 == 1.0 == True.
-    checked: dict[tuple[str, ...], list[str]] = {}
-    for variable, its_states in zip(network.variables, network.state_names, strict=True):
-        if (key := tuple(map(str, its_states))) not in checked:
-            checked[key] = _spell(its_states, state_rule, "state", f" of {variable!r}")
-        states.append(checked[key])
-    return names, states
+    # Adding zero turns -0.0 into 0.0.
+    values = network.values + 0.0
+    return [values[start:end] for start, end in pairwise(network.table_starts.tolist())]
 
 
-def families(
-    network: Network, variable_rule: Rule = ANY_TEXT, state_rule: Rule = ANY_TEXT
-) -> Iterator[Family]:
-    names, states = spell_names(network, variable_rule, state_rule)
-    words, starts = spell_numbers(network.values), network.table_starts.tolist()
-    for *parents, child in network.scopes:
-        yield Family(
-            names[child],
-            states[child],
-            [names[parent] for parent in parents],
-            [states[parent] for parent in parents],
-            words[starts[child] : starts[child + 1]],
-        )
+def spell_nested(table: Floats) -> str:
+    """Spell `[[0.1,0.9],[1.0,0.0]]` exactly, and without exponents, which some readers reject."""
+    text = orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return _WITH_EXPONENT.sub(_in_full, text) if "e" in text else text
+
+
+def spell_flat(table: Floats) -> str:
+    return spell_nested(table)[1:-1].replace(",", " ")
+
+
+def _in_full(number: re.Match[str]) -> str:
+    return f"{number[1]}{Decimal(number[2]):f}"
 
 
 def encode_lines(lines: Sequence[str]) -> bytes:
@@ -105,28 +109,12 @@ def canvas_places(network: Network) -> dict[int, tuple[int, int]]:
     """
     parents: dict[Any, Sequence[int]] = {scope[-1]: scope[:-1] for scope in network.scopes}
     places: dict[Any, tuple[int, int]] = {}
-    filled = Counter[int]()
+    last_in_row: dict[int, int] = {}
     for node in topological_order(parents):
-        y = max([0, *[places[parent][1] for parent in parents[node]]]) + _ROW_HEIGHT
-        filled[y] += 1
-        places[node] = (filled[y] * _COLUMN_WIDTH, y)
+        y = _ROW_HEIGHT
+        for parent in parents[node]:
+            if places[parent][1] >= y:
+                y = places[parent][1] + _ROW_HEIGHT
+        x = last_in_row[y] = last_in_row.get(y, 0) + _COLUMN_WIDTH
+        places[node] = (x, y)
     return places
-
-
-def _spell(names: Sequence[Name], rule: Rule, what: str, where: str) -> list[str]:
-    spelt: dict[str, Name] = {}
-    fits = re.compile(rule.pattern).fullmatch
-    for name in names:
-        text = str(name)
-        if not fits(text):
-            raise FileFormatError(
-                f"cannot write the {what} {name!r}{where}: {rule.wording}"
-                + ("" if rule is ANY_TEXT else "; rename it, or write BIF, which holds any name")
-            )
-        if text in spelt:
-            raise FileFormatError(
-                f"cannot write the {what}s {spelt[text]!r} and {name!r}{where}: "
-                "as text they are the same"
-            )
-        spelt[text] = name
-    return list(spelt)

@@ -9,56 +9,70 @@ from pgmweave import Network
 from pgmweave.arrays import Floats, starts_of
 from pgmweave_formats.canonical import deterministic, noisy_max
 from pgmweave_formats.draft import Draft, refusal
-from pgmweave_formats.scanner import Malformed, split_numbers
-from pgmweave_formats.writing import Rule, canvas_places, families
+from pgmweave_formats.words import Malformed, split_numbers
+from pgmweave_formats.writing import (
+    Rule,
+    canvas_places,
+    encode_lines,
+    flat_tables,
+    spell_flat,
+    spell_names,
+)
 from pgmweave_formats.xmltree import (
     CHARACTER,
-    add,
+    DECLARATION,
     attribute,
+    escape,
     only,
     parse,
-    serialise,
     text_of,
     texts,
 )
 
 _KINDS = {"mau": "utility", "equation": "continuous", "noisyadder": "noisy-adder"}
-_VARIABLE = Rule(rf"(?:(?!\s){CHARACTER})+", "in XDSL it is one word, with no control characters")
-_STATE = Rule(f"{CHARACTER}+", "in XDSL it is not empty, and has no control characters")
+_VARIABLE = Rule(
+    escape, rf"(?:(?!\s){CHARACTER})+", "in XDSL it is one word, with no control characters"
+)
+_STATE = Rule(escape, f"{CHARACTER}+", "in XDSL it is not empty, and has no control characters")
+_BEFORE_NODES = '<smile version="1.0" id="Network" numsamples="10000">\n  <nodes>'
+_BEFORE_ICONS = (
+    '  </nodes>\n  <extensions>\n    <genie version="1.0" app="pgmweave" name="Network">'
+)
+_AFTER_ICONS = "    </genie>\n  </extensions>\n</smile>"
 
 
 def read(data: bytes) -> Network:
     root, draft = parse(data, "smile")
     # pyAgrum runs the first parent fastest, where GeNIe runs the last.
-    is_reversed = _is_signed_by_agrum(root)
+    is_reversed, names = _is_signed_by_agrum(root), []
     with draft.reading():
-        nodes = only(root, "nodes", draft)
+        nodes = only(root, "nodes", draft)[:]
         for node in nodes:
             name = _id(node, draft)
             if node.tag not in ("cpt", "deterministic", "noisymax"):
                 raise refusal(name, _KINDS.get(node.tag, node.tag))
             if attribute(node, "dynamic") is not None:
                 raise refusal(name, "temporal")
-            states = [_id(state, draft) for state in node.findall("state")]
+            states = [state.get("id") or _id(state, draft) for state in node.findall("state")]
             draft.place = node
             draft.declare(name, states)
-        for node in nodes:
-            name, parents = _id(node, draft), " ".join(texts(node, "parents")).split()
+            names.append(name)
+        for name, node in zip(names, nodes, strict=True):
+            draft.place, parents = node, " ".join(texts(node.findall("parents"))).split()
             height, width = draft.begin_cpt(name, parents[::-1] if is_reversed else parents)
             if node.tag == "cpt":
-                table = split_numbers(text_of(node, "probabilities", draft), height * width)
+                draft.end_cpt_as_text(name, [text_of(node, "probabilities", draft)])
             elif node.tag == "deterministic":
                 results = text_of(node, "resultingstates", draft).split()
-                table = deterministic(results, draft.states[name], height)
+                draft.end_cpt(name, deterministic(results, draft.states[name], height))
             else:
                 sizes = [len(draft.states[parent]) for parent in parents]
-                table = _noisy_max(node, draft, sizes, width)
-            draft.end_cpt(name, table)
+                draft.end_cpt(name, _noisy_max(node, draft, sizes, width))
     return draft.network()
 
 
 def _is_signed_by_agrum(root: Element) -> bool:
-    canvases = root.findall("extensions/genie")
+    canvases = [canvas for part in root.findall("extensions") for canvas in part.findall("genie")]
     return any(canvas.get("app", "").startswith("aGrUM") for canvas in canvases)
 
 
@@ -76,7 +90,7 @@ def _noisy_max(node: Element, draft: Draft, sizes: list[int], width: int) -> Flo
     largest, the reverse of `noisy_max`.
     """
     starts = starts_of(sizes).tolist()
-    strengths = split_numbers(" ".join(texts(node, "strengths")), starts[-1])
+    strengths = split_numbers(" ".join(texts(node.findall("strengths"))), starts[-1])
     parameters = split_numbers(text_of(node, "parameters", draft), (starts[-1] + 1) * width)
     rows = parameters.reshape(-1, width)[:, ::-1]
     effects = []
@@ -88,27 +102,27 @@ def _noisy_max(node: Element, draft: Draft, sizes: list[int], width: int) -> Flo
 
 
 def write(network: Network) -> bytes:
-    root = Element("smile", version="1.0", id="Network", numsamples="10000")
-    nodes = add(root, "nodes")
-    canvas = add(add(root, "extensions"), "genie", version="1.0", app="pgmweave", name="Network")
-    spelt = list(families(network, _VARIABLE, _STATE))
+    names, states = spell_names(network, _VARIABLE, _STATE)
+    tables, nodes, icons = flat_tables(network), [], []
     # GeNIe needs every parent before its children.
-    for at, place in canvas_places(network).items():
-        family = spelt[at]
-        node = add(nodes, "cpt", id=family.name)
-        for state in family.states:
-            add(node, "state", id=state)
-        if family.parents:
-            add(node, "parents", " ".join(family.parents))
-        add(node, "probabilities", " ".join(family.numbers))
-        _add_icon(canvas, family.name, *place)
-    return serialise(root)
-
-
-def _add_icon(canvas: Element, name: str, x: int, y: int) -> None:
-    icon = add(canvas, "node", id=name)
-    add(icon, "name", name)
-    add(icon, "interior", color="e5f6f7")
-    add(icon, "outline", color="000080")
-    add(icon, "font", color="000000", name="Arial", size="8")
-    add(icon, "position", f"{x - 50} {y - 20} {x + 50} {y + 20}")
+    for at, (x, y) in canvas_places(network).items():
+        listed = '" />\n      <state id="'.join(states[at])
+        if parents := " ".join([names[parent] for parent in network.scopes[at][:-1]]):
+            parents = f"      <parents>{parents}</parents>\n"
+        nodes.append(
+            f'    <cpt id="{names[at]}">\n'
+            f'      <state id="{listed}" />\n'
+            f"{parents}"
+            f"      <probabilities>{spell_flat(tables[at])}</probabilities>\n"
+            "    </cpt>"
+        )
+        icons.append(
+            f'      <node id="{names[at]}">\n'
+            f"        <name>{names[at]}</name>\n"
+            '        <interior color="e5f6f7" />\n'
+            '        <outline color="000080" />\n'
+            '        <font color="000000" name="Arial" size="8" />\n'
+            f"        <position>{x - 50} {y - 20} {x + 50} {y + 20}</position>\n"
+            "      </node>"
+        )
+    return encode_lines([DECLARATION, _BEFORE_NODES, *nodes, _BEFORE_ICONS, *icons, _AFTER_ICONS])

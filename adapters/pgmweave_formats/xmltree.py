@@ -1,8 +1,6 @@
-"""XML in and out: a safe parser that can tell an element's line."""
+"""A safe XML parser that can tell an element's line, and escaping for the writers."""
 
-import re
 from collections.abc import Callable
-from functools import cache
 from typing import NoReturn
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -10,22 +8,25 @@ from xml.parsers import expat
 
 from pgmweave import FileFormatError, TooLargeError
 from pgmweave_formats.draft import Draft
-from pgmweave_formats.scanner import MAX_NESTING, Malformed, excerpt
+from pgmweave_formats.scanner import MAX_NESTING
+from pgmweave_formats.words import Malformed, excerpt
 
 MAX_ELEMENTS = 1_000_000
 _FIRST_PIECE = 1 << 15
 
+DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
 #: A character that XML can hold and that parsers hand back unchanged.
 CHARACTER = r"[^\x00-\x1f\ud800-\udfff\ufffd-\uffff]"
 
 # JavaBayes wrote this before XML 1.0 made the declaration lower case.
-_OLD_DECLARATION = re.compile(rb'<\?XML VERSION="1.0"\?>')
+_OLD_DECLARATION = b'<?XML VERSION="1.0"?>'
 
 
 def parse(data: bytes, root_tag: str) -> tuple[Element, Draft]:
     """Return the root, with all tags in lower case, and a draft whose places are elements."""
-    data = _OLD_DECLARATION.sub(b"", data, count=1)
-    if data.count(b"<") - data.count(b"</") > MAX_ELEMENTS:
+    data = data.replace(_OLD_DECLARATION, b"", 1)
+    # An element takes at least three bytes.
+    if len(data) > 3 * MAX_ELEMENTS and data.count(b"<") - data.count(b"</") > MAX_ELEMENTS:
         raise TooLargeError(f"holds more than the limit of {MAX_ELEMENTS:,} XML elements")
     builder, parser = ElementTree.TreeBuilder(), _parser()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
@@ -34,20 +35,24 @@ def parse(data: bytes, root_tag: str) -> tuple[Element, Draft]:
     _run(parser, data, lambda: _is_too_deep(document))
     root = document[0]
 
-    @cache
-    def lines() -> dict[Element, int]:
-        """Elements do not know their lines, so the first error reads the file again."""
-        elements, found, again = list(root.iter()), [], _parser()
-        again.StartElementHandler = lambda *_: found.append(again.CurrentLineNumber)
-        _run(again, data, lambda: len(found) >= len(elements))
-        return dict(zip(elements, found, strict=False))
+    lines: dict[Element, int] = {}
 
-    draft, level = Draft(lambda element: lines()[element]), [root]
+    def line_of(element: Element) -> int:
+        """Elements do not know their lines, so the first error reads the file again."""
+        if not lines:
+            elements, found, again = list(root.iter()), [], _parser()
+            again.StartElementHandler = lambda *_: found.append(again.CurrentLineNumber)
+            _run(again, data, lambda: len(found) >= len(elements))
+            lines.update(zip(elements, found, strict=False))
+        return lines[element]
+
+    draft = Draft(line_of)
     draft.place = root
+    for element in root.iter():
+        element.tag = element.tag.lower()
+    level = [root]
     for _ in range(MAX_NESTING):
-        for element in level:
-            element.tag = element.tag.lower()
-        if not (level := [child for element in level for child in element]):
+        if not (level := [child for element in filter(len, level) for child in element[:]]):
             break
     with draft.reading():
         if level:
@@ -103,11 +108,11 @@ def _is_too_deep(document: Element) -> bool:
 
 
 def children(parent: Element, *tags: str) -> list[Element]:
-    return [child for child in parent if child.tag in tags]
+    return [child for child in parent[:] if child.tag in tags]
 
 
-def texts(parent: Element, *tags: str) -> list[str]:
-    return [_text(child) for child in parent if child.tag in tags]
+def texts(elements: list[Element]) -> list[str]:
+    return list(map(_text, elements))
 
 
 def only(parent: Element, tag: str, draft: Draft) -> Element:
@@ -136,13 +141,8 @@ def _text(element: Element) -> str:
     return ("".join(element.itertext()) if len(element) else element.text or "").strip()
 
 
-def add(parent: Element, tag: str, text: str | None = None, **attributes: str) -> Element:
-    element = ElementTree.SubElement(parent, tag, attributes)
-    element.text = text
-    return element
-
-
-def serialise(root: Element) -> bytes:
-    ElementTree.indent(root)
-    body = ElementTree.tostring(root, encoding="unicode")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'.encode()
+def escape(text: str) -> str:
+    """Make text safe in an element or a quoted attribute."""
+    return (
+        text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
+    )

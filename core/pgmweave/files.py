@@ -2,7 +2,7 @@
 
 import gzip
 import os
-import shutil
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,11 @@ from pgmweave.memory import format_bytes
 FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 256 << 20
+
+# Naming a size saves `open` from asking the system for one.
+_BUFFER_BYTES = 1 << 13
+# A scratch file keeps the end of its target's name, and must fit in 255 bytes too.
+_KEPT_CHARACTERS = 60
 
 # The benchmark networks shrink by 10 to 30 times; a gzip bomb shrinks by 1,000.
 _MAX_EXPANSION = 100
@@ -37,10 +42,14 @@ def plain_suffix(path: FilePath) -> str:
 
 def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytes:
     """Read a file, unpacking it if its name ends in .gz, and refusing more than `limit` bytes."""
-    most = min(limit, _most_unpacked(os.path.getsize(path))) if is_gzipped(path) else limit
+    size, is_packed = os.path.getsize(path), is_gzipped(path)
+    most = min(limit, _most_unpacked(size)) if is_packed else limit
     try:
-        with gzip.open(path) if is_gzipped(path) else open(path, "rb") as stream:
-            data = stream.read(most + 1)
+        with gzip.open(path) if is_packed else open(path, "rb", _BUFFER_BYTES) as stream:
+            # `read` reserves all that it is asked for. Only pipes and archives outgrow their size.
+            data = stream.read(min(size, most) + 1)
+            if len(data) > size:
+                data += stream.read(most + 1 - len(data))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise FileFormatError(f"{path}: not a complete gzip file ({error})") from error
     if len(data) > limit:
@@ -57,8 +66,8 @@ def write_bytes(path: FilePath, data: bytes) -> None:
     stored = gzip.compress(data, 6, mtime=0) if is_gzipped(path) else data
     if len(data) > _most_unpacked(len(stored)):
         raise TooLargeError(f"{path}: {_LIKE_A_BOMB}; write it without .gz")
-    with atomic_write(path) as scratch:
-        scratch.write_bytes(stored)
+    with _scratch_for(path) as scratch, open(scratch, "wb", _BUFFER_BYTES) as stream:
+        stream.write(stored)
 
 
 def _most_unpacked(packed_size: int) -> int:
@@ -68,22 +77,40 @@ def _most_unpacked(packed_size: int) -> int:
 @contextmanager
 def atomic_write(path: FilePath) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""
-    if os.path.isdir(path):
+    with _scratch_for(path) as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def _scratch_for(path: FilePath) -> Iterator[str]:
+    target = os.path.realpath(path)
+    # A link to a pipe, such as /dev/stdout, has no real path.
+    mode, (folder, name) = _mode(path) or _mode(target), os.path.split(target)
+    if not mode:
+        if not os.path.isdir(folder):
+            raise FileNotFoundError(f"cannot write {path}: there is no folder {folder}")
+    elif stat.S_ISDIR(mode):
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    if os.path.exists(path) and not os.path.isfile(path):
+    elif not stat.S_ISREG(mode):
         # A pipe or a device, such as standard output, must be written to and not replaced.
-        yield Path(path)
+        yield os.fspath(path)
         return
-    target = Path(path).resolve()
-    if target.exists() and not os.access(target, os.W_OK):
+    elif not os.access(target, os.W_OK):
         raise PermissionError(f"cannot write {path}: it is read-only")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {target.parent}")
-    scratch = target.with_name(f".{os.urandom(4).hex()}.{target.name}")
+    scratch = os.path.join(folder, f".{os.urandom(4).hex()}.{name[-_KEPT_CHARACTERS:]}")
     try:
         yield scratch
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+        if mode:
+            os.chmod(scratch, stat.S_IMODE(mode))
+        os.replace(scratch, target)
+    except BaseException:
+        Path(scratch).unlink(missing_ok=True)
+        raise
+
+
+def _mode(path: FilePath) -> int:
+    """Return a file's type and permissions, or 0 if there is no such file."""
+    try:
+        return os.stat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return 0

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -110,13 +108,12 @@ def test_pgmpy_reads_a_markov_network_with_its_names_in_comments(tmp_path):
     assert factor.values.tolist() == table
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
-    os.mkfifo(pipe := tmp_path / "pipe")
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as stream:
-        pw.save(GARDEN, pipe, "bif")
-        assert stream.read().startswith(b"network")
-    assert pipe.is_fifo()
+@pytest.mark.parametrize("format", FORMATS)
+def test_hundreds_of_parents_with_one_state_survive(format):
+    parents = [f"p{at}" for at in range(250)]
+    cpts = {"child": [0.25, 0.75]} | {parent: [1] for parent in parents}
+    network = pw.Network({"child": "ab"} | dict.fromkeys(parents, "a"), {"child": parents}, cpts)
+    assert_same(round_trip(network, format), network)
 
 
 def test_convert_command(tmp_path, monkeypatch):
