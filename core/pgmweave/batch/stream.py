@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -62,15 +63,25 @@ def predict_file(
     step = max(_ANSWER_CELLS // max(width, 1), 1)
     threads = thread_count(questions.n_jobs)
     writers = min(threads, _MOST_WRITERS) if threads > 1 else 0
-    with table_writer(target, writers) as write, closing(chunks):
-        for chunk in _cases(model, chunks):
-            cases = _with_numbers(model, chunk, source)
+    tables = (_with_numbers(model, chunk, source) for chunk in _cases(model, chunks))
+    with table_writer(target, writers) as write, closing(chunks), ThreadPoolExecutor(1) as reader:
+        for cases in _read_ahead(tables, reader) if threads > 1 else tables:
             for start in range(0, max(len(cases), 1), step):
                 with naming(source):
                     answers = _answers(engine, cases.iloc[start : start + step], questions)
                 write(answers)
             written += len(cases)
     return written
+
+
+def _read_ahead(
+    tables: Iterator[pd.DataFrame], reader: ThreadPoolExecutor
+) -> Iterator[pd.DataFrame]:
+    """Read each table while the one before is answered; parsing takes as long as inference."""
+    coming = reader.submit(lambda: next(tables, None))
+    while (table := coming.result()) is not None:
+        coming = reader.submit(lambda: next(tables, None))
+        yield table
 
 
 def _answers(engine: Engine[Any], cases: pd.DataFrame, questions: Questions) -> pd.DataFrame:

@@ -21,7 +21,8 @@ from pgmweave.tables.text import TEXT, unescaped
 
 # The likeliest last: text and numbers hold commas far more often than they hold the others.
 _SEPARATORS = "\t;|,"
-_PIECE_CHARACTERS = 8 << 20
+# A piece takes many times its size once parsed, but each of its columns has a fixed cost.
+_PIECE_CHARACTERS, _CHARACTERS_PER_COLUMN = 8 << 20, 64 << 10
 MAX_LINE_CHARACTERS = 16 << 20
 
 
@@ -63,7 +64,8 @@ def _chunks(lines: list[str], stream: TextIO, separator: str, layout: Layout) ->
     for _ in islice(_rows(head, separator, 0), layout.skipped):
         pass
     number, text = layout.skipped, "".join(head)
-    while text := text + stream.read(_PIECE_CHARACTERS):
+    size = min(layout.width * _CHARACTERS_PER_COLUMN, _PIECE_CHARACTERS)
+    while text := text + stream.read(size):
         # A piece ends with a line, and the last piece with the last line that is not blank.
         rest = next(_lines(stream), "")
         text = text + rest if rest else text.rstrip("\n")
