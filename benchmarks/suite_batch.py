@@ -27,6 +27,7 @@ SMALL = ("alarm", "insurance", "hailfinder", "hepar2", "win95pts")
 LARGE = ("andes", "pathfinder", "pigs", "water", "mildew", "barley", "munin", "diabetes")
 SIZES = (1_000, 20_000)
 PEER_ROWS, PGMPY_ROWS, LARGE_ROWS = 30, 150, 64
+HANDFULS = (1, 8)
 BUDGET = 0.15
 
 
@@ -42,7 +43,10 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
             yield beside_pgmpy(name, engine)
         yield second_thread(name, engine, table if quick else pd.concat([table] * 5))
     for name in LARGE[:3] if quick else LARGE:
-        yield from beside_single_queries(name, pw.engine(load(name)))
+        engine = pw.engine(load(name))
+        yield from beside_single_queries(name, engine)
+        for rows in HANDFULS:
+            yield from handful(name, engine, rows)
 
 
 def per_row(query: Callable[..., Any], table: pd.DataFrame, n_jobs: int = 1) -> float:
@@ -125,22 +129,49 @@ def beside_pgmpy(name: str, engine: pw.Engine) -> Row:
     return Row(job, name, per_row(engine.predict, table), "pgmpy", theirs / len(table), gap)
 
 
-def beside_single_queries(name: str, engine: pw.Engine) -> Iterator[Row]:
-    network, table = engine.model, gappy_table(engine.model, LARGE_ROWS)
-    cases = [row.dropna().to_dict() for _, row in table.iterrows()]
-    singles = {
-        "predict_proba": lambda evidence: engine.marginals(evidence).values(),
-        "predict": lambda evidence: [
-            network.encode(*item) for item in engine.map(evidence).items()
-        ],
+def single_queries(engine: pw.Engine) -> dict[str, Callable[[dict[Any, Any]], Any]]:
+    return {
+        "predict_proba": engine.marginals,
+        "predict": engine.map,
         "score_samples": engine.log_evidence,
     }
+
+
+def comparable(network: pw.Network, query: str, answers: list[Any]) -> list[Any]:
+    """Return the answers of single queries as `gaps` takes them."""
+    if query == "predict":
+        return [[network.encode(*item) for item in answer.items()] for answer in answers]
+    return [answer.values() for answer in answers] if query == "predict_proba" else answers
+
+
+def evidence_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    return [table.iloc[row].dropna().to_dict() for row in range(len(table))]
+
+
+def beside_single_queries(name: str, engine: pw.Engine) -> Iterator[Row]:
+    table, singles = gappy_table(engine.model, LARGE_ROWS), single_queries(engine)
+    cases = evidence_of(table)
     for query, gap_of in gaps(engine, table).items():
         theirs, answers = per_case(singles[query], list(zip(cases)), BUDGET)
+        gap = gap_of(comparable(engine.model, query, answers))
         for threads, n_jobs in {"one thread": 1, "default threads": -1}.items():
             ours = per_row(getattr(engine, query), table, n_jobs)
             job = f"{query} on large networks, per row of {LARGE_ROWS}, {threads}"
-            yield Row(job, name, ours, "our single queries", theirs, gap_of(answers))
+            yield Row(job, name, ours, "our single queries", theirs, gap)
+
+
+def handful(name: str, engine: pw.Engine, rows: int) -> Iterator[Row]:
+    """Race a short table against its rows as ready dicts, and as dicts taken from the table."""
+    table, singles = gappy_table(engine.model, rows), single_queries(engine)
+    cases, taking = evidence_of(table), seconds(partial(evidence_of, table), BUDGET) / rows
+    for query, gap_of in gaps(engine, table).items():
+        theirs, answers = per_case(singles[query], list(zip(cases)), BUDGET)
+        gap = gap_of(comparable(engine.model, query, answers))
+        ours = per_row(getattr(engine, query), table, -1)
+        job = f"{query} on large networks, per row of {rows}"
+        yield Row(job, name, ours, "our single queries", theirs, gap)
+        job += ", both from the DataFrame"
+        yield Row(job, name, ours, "our single queries", theirs + taking, gap)
 
 
 def second_thread(name: str, engine: pw.Engine, table: pd.DataFrame) -> Row:

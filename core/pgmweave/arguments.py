@@ -1,8 +1,9 @@
 """Checking the options, seeds and counts that users pass."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -65,3 +66,17 @@ def whole_number(value: object, what: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise OptionError(f"{what} must be a whole number from {least}, not {value!r}")
     return int(value)
+
+
+def positive_number(value: object, what: str, below: float = math.inf) -> float:
+    """Return an option that must be a number above 0."""
+    if not isinstance(value, Real) or not 0 < float(value) < below:
+        limit = f" and below {below:g}" if below < math.inf else ""
+        raise OptionError(f"{what} must be a number above 0{limit}, not {value!r}")
+    return float(value)
+
+
+def check_jobs(n_jobs: object) -> None:
+    """Refuse what is no number of jobs for joblib, to which None is one job."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or not n_jobs):
+        raise OptionError(f"n_jobs is a number of jobs, or -1 for every core; not {n_jobs!r}")

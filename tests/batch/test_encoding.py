@@ -189,3 +189,21 @@ def test_tuples_as_states_and_bytes_as_identifiers():
     found = engine.predict_proba(pd.DataFrame({"bin": [None], "b_id_s": [b"\xff"]}))
     assert found.columns.tolist() == [(name, state) for name in states for state in states[name]]
     assert found["bins", "v"].tolist() == pytest.approx([0.75])
+
+
+def test_categoricals_with_few_no_and_many_categories_side_by_side():
+    model = independent({"x": "ab", "y": "ab", "z": [f"s{k}" for k in range(200)], "w": [5, 3]})
+    columns = {
+        "z": pd.Categorical(["s199", None], model.states("z")[::-1]),
+        "y": pd.Categorical([None, None]),
+        "w": pd.Categorical([3, 5]),
+        "x": pd.Categorical([None, "b"], [*map(str, range(1000)), "b"]),
+    }
+    expected = [[GAP, GAP, 199, 1], [1, GAP, GAP, 0]]
+    np.testing.assert_array_equal(encode_cases(model, pd.DataFrame(columns)), expected)
+
+
+def test_a_list_is_named_among_many_distinct_objects():
+    frame = pd.DataFrame({"x": pd.Series([*(" " * k + "a" for k in range(99)), [1]], dtype=object)})
+    with pytest.raises(pw.UnknownNameError, match="row 99, column 'x'"):
+        encode_cases(independent({"x": "ab"}), frame)

@@ -162,3 +162,24 @@ def test_an_engine_with_only_marginals_answers_predict_proba(engine):
 def test_a_used_engine_can_be_pickled(engine):
     scores = engine.score_samples(IMPOSSIBLE)
     assert pickle.loads(pickle.dumps(engine)).score_samples(IMPOSSIBLE).equals(scores)
+
+
+@pytest.mark.parametrize("dtype", [object, "category", "string[python]", "string[pyarrow]"])
+@pytest.mark.parametrize("rows", [1, 40_000])
+def test_each_result_is_the_caller_s_own(engine, dtype, rows):
+    frame = pd.DataFrame({"smoke": ["yes"] * rows, "xray": None, "dysp": "yes"}).astype(dtype)
+    filled, posteriors = engine.predict(frame), engine.predict_proba(frame.head(1))
+    expected = {"smoke": "yes", "dysp": "yes"} | engine.map({"smoke": "yes", "dysp": "yes"})
+    assert filled.drop_duplicates().to_dict("records") == [expected]
+    assert filled["xray"].dtype == dtype
+    filled.loc[0, ["smoke", "lung"]] = ["no", "yes"]
+    filled.index.name, posteriors.columns.names = "changed", ["a", "b"]
+    assert filled.iloc[0].to_dict() == expected | {"smoke": "no", "lung": "yes"}
+    assert engine.predict(frame).iloc[0].to_dict() == expected
+    assert engine.predict_proba(frame.head(1)).columns.names == ["variable", "state"]
+    assert frame.index.name is None
+
+
+@pytest.mark.parametrize("n_jobs", [None, np.int64(2)])
+def test_n_jobs_as_scikit_learn_takes_it(engine, n_jobs):
+    assert engine.score_samples(IMPOSSIBLE, n_jobs=n_jobs).equals(engine.score_samples(IMPOSSIBLE))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from weakref import WeakKeyDictionary
 
-from pgmweave.errors import QueryError
+from pgmweave.arguments import check_jobs
 from pgmweave.model import Model
 
 # A block should stay in cache between encoding, inference and copying out, yet have enough rows
@@ -31,7 +31,7 @@ def for_each_block(
     threads = thread_count(n_jobs)
     if not rows:
         return
-    if n_jobs < 0 and model in _SECONDS_PER_ROW:
+    if threads > 1 and n_jobs < 0 and model in _SECONDS_PER_ROW:
         worthwhile = int(rows * _SECONDS_PER_ROW[model] / _SECONDS_WORTH_A_THREAD)
         threads = max(min(threads, worthwhile), 1)
     blocks = _blocks(rows, width, threads)
@@ -56,10 +56,10 @@ def _blocks(rows: int, width: int, threads: int) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
-def thread_count(n_jobs: int) -> int:
-    if not isinstance(n_jobs, int) or n_jobs == 0:
-        raise QueryError(f"n_jobs is a number of threads, or -1 for every core; not {n_jobs!r}")
-    return n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1)
+def thread_count(n_jobs: int | None) -> int:
+    check_jobs(n_jobs)
+    count = int(n_jobs or 1)
+    return count if count > 0 else max(_cores() + 1 + count, 1)
 
 
 @cache

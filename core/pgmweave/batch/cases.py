@@ -21,7 +21,7 @@ _ROWS_ENCODED_AT_ONCE = 256
 def encode_cases(model: Model, table: Any, *, keep: Collection[Name] = ()) -> Floats:
     """Return a DataFrame or 2-D array as state positions or values, shaped (rows, variables)."""
     cases = cases_of(model, table, keep)
-    return cases.block(slice(0, len(cases.index)))
+    return cases.block(slice(0, cases.count))
 
 
 def cases_of(model: Model, table: Any, keep: Collection[Name]) -> "FrameCases | ArrayCases":
@@ -54,13 +54,15 @@ class FrameCases:
     """
 
     def __init__(self, model: Model, frame: pd.DataFrame, keep: Collection[Name]) -> None:
-        self.model, self.frame, self.index = model, frame, frame.index
+        self.model, self.frame, self.count = model, frame, len(frame)
+        # The result takes this index, and its name can be changed in place.
+        self.index = frame.index.view()
         self.columns, self.arrays = match_columns(model, frame, keep), column_arrays(frame)
         self._positions = np.fromiter(self.columns, np.int64, len(self.columns))
         evidence = [self.arrays[column] for column in self.columns.values()]
         self._evidence = Columns(evidence, self._positions, vocabulary(model))
-        count = len(self.index)
-        self._whole = self._encode(slice(0, count)) if count <= _ROWS_ENCODED_AT_ONCE else None
+        is_short = self.count <= _ROWS_ENCODED_AT_ONCE
+        self._whole = self._encode(slice(0, self.count)) if is_short else None
 
     def block(self, rows: slice) -> Floats:
         """Return some rows encoded, column-major."""
@@ -72,7 +74,7 @@ class FrameCases:
         if len(positions) < len(by_variable):
             by_variable.fill(np.nan)
         places = Places(by_variable.ravel(), positions * count, np.full(len(positions), count))
-        self._evidence.encode(EVERY_ROW if count == len(self.index) else rows, places)
+        self._evidence.encode(EVERY_ROW if count == self.count else rows, places)
         invalid = np.isinf(by_variable.T)
         if invalid.any():
             row, position = np.argwhere(invalid)[0].tolist()
@@ -89,15 +91,19 @@ class ArrayCases:
     """
 
     def __init__(self, model: Model, array: Any) -> None:
-        self.model, self.array, self.index = model, array, pd.RangeIndex(len(array))
+        self.model, self.array, self.count = model, array, len(array)
         words, count, width = vocabulary(model), len(model.variables), array.shape[1]
         numbers = words.variable_numbers
         numbered = numbers is not None and numbers.max(initial=-1) < width
         if not numbered and width != count:
             raise QueryError(f"the array has {width} columns, but the model has {count} variables")
         self.columns = numbers if numbers is not None and numbered else np.arange(width)
-        self._in_order = np.array_equal(self.columns, np.arange(width))
+        self._in_order = self.columns.tolist() == list(range(width))
         self._renumbered = words.state_numbers
+
+    @property
+    def index(self) -> pd.Index:
+        return pd.RangeIndex(self.count)
 
     def block(self, rows: slice) -> Floats:
         given = self.array[rows] if self._in_order else self.array[rows][:, self.columns]

@@ -29,21 +29,20 @@ def decode_cases(model: Model, codes: ArrayLike) -> pd.DataFrame:
     codes = np.asarray(codes)
     completed = Completed(model, len(codes))
     completed.store(slice(None), codes)
-    gaps = codes.dtype.kind == "f" and bool(np.isnan(codes).any())
-    blocks = completed.blocks(np.arange(codes.shape[1]), {}, gaps=gaps)
-    return frame_of_blocks(list(blocks), model.variables, pd.RangeIndex(len(codes)))
+    blocks = completed.blocks(np.arange(codes.shape[1]), {}, gaps=completed.has_gaps())
+    return frame_of_blocks(list(blocks), vocabulary(model).index.view(), pd.RangeIndex(len(codes)))
 
 
-def frame_of_blocks(blocks: list[Block], names: Sequence[Name], index: pd.Index) -> pd.DataFrame:
+def frame_of_blocks(blocks: list[Block], names: pd.Index, index: pd.Index) -> pd.DataFrame:
     """As `frame_of`, at a fraction of its cost for each column from pandas 3 on."""
     with suppress(ImportError):
         from pandas.api.internals import create_dataframe_from_blocks
 
-        return create_dataframe_from_blocks(blocks, index.view(), labels(names))
+        return create_dataframe_from_blocks(blocks, index, names)
     columns: dict[int, Any] = {}
     for cells, numbers in blocks:
         columns.update(zip(numbers, cells if cells.ndim == 2 else [cells], strict=True))
-    return frame_of([columns[number] for number in range(len(names))], names, index)
+    return frame_of([columns[number] for number in range(len(names))], names.tolist(), index)
 
 
 def frame_of(columns: Sequence[Any], names: Sequence[Name], index: pd.Index) -> pd.DataFrame:
@@ -65,15 +64,22 @@ class Completed:
         self._vocabulary, self._state_starts = vocabulary(model), model.state_starts
         self._is_numeric = self._vocabulary.is_numeric
         largest = int(model.cardinalities.max(initial=0))
-        self._codes = np.empty((len(model.variables), rows), np.min_scalar_type(-largest - 2))
+        self._codes = np.zeros((len(model.variables), rows), np.min_scalar_type(-largest - 2))
         self._numbers = np.empty((np.count_nonzero(self._is_numeric), rows))
 
     def store(self, rows: slice, cases: NDArray[Any]) -> None:
-        if len(self._numbers):
-            self._numbers[:, rows] = cases.T[self._is_numeric]
-            cases = np.where(self._is_numeric, 0, cases)
         # fmax turns NaN into -1, which is pandas' code for a gap.
-        np.fmax(cases.T, -1, out=self._codes[:, rows], casting="unsafe")
+        if not len(self._numbers):
+            np.fmax(cases.T, -1, out=self._codes[:, rows], casting="unsafe")
+        elif len(self._numbers) == len(self._codes):
+            self._numbers[:, rows] = cases.T
+        else:
+            self._numbers[:, rows] = cases.T[self._is_numeric]
+            self._codes[~self._is_numeric, rows] = np.fmax(cases.T[~self._is_numeric], -1)
+
+    def has_gaps(self) -> bool:
+        """Say whether a discrete variable has a gap."""
+        return bool(self._codes.min(initial=0) < 0)
 
     def blocks(self, columns: Ints, like: Mapping[int, Any], *, gaps: bool) -> Iterator[Block]:
         """Yield every variable's states, for the column whose number is in `columns`.

@@ -26,7 +26,7 @@ def map_partitions(
     name = f"pgmweave-engine-{hashlib.sha256(payload).hexdigest()}"
     shared = dask.delayed(payload, name=name, traverse=False)
     # Dask's own threads fill a worker's cores.
-    threads = {"n_jobs": max(options["n_jobs"], 1)}
+    threads = {"n_jobs": max(options["n_jobs"] or 1, 1)}
     return frame.map_partitions(
         _Question(query, options | threads), shared, meta=meta, enforce_metadata=False
     )

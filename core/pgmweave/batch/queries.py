@@ -13,7 +13,7 @@ from pgmweave.batch.blocks import for_each_block
 from pgmweave.batch.cases import ArrayCases, FrameCases, cases_of
 from pgmweave.batch.decoding import Completed, frame_of_blocks
 from pgmweave.batch.repeats import Distinct
-from pgmweave.batch.states import vocabulary
+from pgmweave.batch.states import labels, vocabulary
 from pgmweave.engines import Engine
 from pgmweave.errors import ImpossibleEvidenceError, UnknownNameError
 from pgmweave.memory import check_memory
@@ -39,7 +39,7 @@ def ask(engine: Engine[Any], query: str, table: Any, **options: Any) -> Any:
 
 def score_samples(engine: Engine[Any], table: Any, *, keep: Collection[Name], n_jobs: int) -> Any:
     cases = cases_of(engine.model, table, keep)
-    logs = np.empty(len(cases.index))
+    logs = np.empty(cases.count)
 
     def work(rows: slice) -> None:
         distinct = Distinct(cases.block(rows))
@@ -64,7 +64,7 @@ def predict_proba(
     _check_policy(on_impossible)
     cases = cases_of(model, table, keep)
     headings = vocabulary(model).headings(tuple(targets))
-    count, width = len(cases.index), len(headings)
+    count, width = cases.count, len(headings)
     advice = "ask for fewer variables, or use pgmweave predict or Dask, which stream"
     check_memory(8 * count * width, f"the result for {count:,} rows", engine.max_memory, advice)
     probabilities, impossible = np.empty((count, width), order="F"), np.empty(count, dtype=bool)
@@ -87,7 +87,7 @@ def predict(
     model = engine.model
     _check_policy(on_impossible)
     cases = cases_of(model, table, keep)
-    count, width = len(cases.index), len(model.variables)
+    count, width = cases.count, len(model.variables)
     impossible = np.empty(count, dtype=bool)
     if isinstance(cases, ArrayCases):
         filled = cases.array.astype(np.float64)
@@ -122,7 +122,8 @@ def _filled_frame(cases: FrameCases, completed: Completed, gaps: bool) -> pd.Dat
     for column in set(range(len(names))).difference(given.values()):
         cells = cases.arrays[column].copy()
         blocks.append((cells[None] if isinstance(cells, np.ndarray) else cells, np.array([column])))
-    return frame_of_blocks(blocks, names + [model.variables[at] for at in absent], cases.index)
+    names += [model.variables[position] for position in absent]
+    return frame_of_blocks(blocks, labels(names), cases.index)
 
 
 def _check_policy(on_impossible: str) -> None:

@@ -113,6 +113,10 @@ class Vocabulary:
         self._last_headings: tuple[tuple[int, ...] | None, Any] = None, None
 
     @cached_property
+    def index(self) -> pd.Index:
+        return labels(self.variables.names)
+
+    @cached_property
     def lookalikes(self) -> Callable[[str], list[tuple[float, int]]]:
         """Gives the likeness and position of each variable like a folded heading, best first."""
         folded = list(map(fold, self.variables.names))
