@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmweave import Circuit, CircuitBuilder
+from pgmweave.arguments import positive_number
 from pgmweave.arrays import Floats
+from pgmweave_learn.batching import endless_batches, hold_out
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.hidden_tree import BLOCK_ROWS, FLAT, HiddenTree, Shape, step_cost
-from pgmweave_learn.task import Task, hold_out, part_of, require_positive
-from pgmweave_learn.tree_training import Ascent, em_step, endless_batches, seeded
+from pgmweave_learn.task import Task, part_of
+from pgmweave_learn.tree_training import Ascent, em_step, seeded
 
 # What one tree may cost, in the units of `step_cost`.
 _WORK = 2.5e10
@@ -64,7 +66,7 @@ class Member(NamedTuple):
 
 def auto(task: Task, *, effort: float = 1.0) -> Circuit:
     """Try some recipes, then the neighbours of the best, then the best again; mix the results."""
-    require_positive(effort=effort)
+    positive_number(effort, "effort")
     data, held_out = _split(task)
     builder = CircuitBuilder()
     product = HiddenTree.product(data.families, data.families.fit(data.sums[:, None], 1.0))

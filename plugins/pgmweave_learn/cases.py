@@ -9,7 +9,8 @@ from scipy import sparse
 from pgmweave import Model
 from pgmweave.arrays import Floats, Ints
 from pgmweave.batch import encode_cases
-from pgmweave_learn.schema import Codes, as_table, dense_blocks, encode
+from pgmweave_learn.batching import dense_blocks
+from pgmweave_learn.encoding import Codes, as_table, encode
 
 
 class Cases:

@@ -18,24 +18,19 @@ from sklearn.utils.validation import (
 )
 
 from pgmweave import Circuit, QueryError
+from pgmweave.arguments import check_jobs, whole_number
 from pgmweave.arrays import Floats, Ints, Name
+from pgmweave_learn.batching import dense_blocks
 from pgmweave_learn.cases import Cases
 from pgmweave_learn.dataset import Dataset, Units
+from pgmweave_learn.encoding import Codes
 from pgmweave_learn.hidden_tree import HiddenTree
 from pgmweave_learn.inputs import Fitted, table_of, take_tags
 from pgmweave_learn.labelled import Labelled, hsic, joint_circuit
-from pgmweave_learn.learning import check_jobs
 from pgmweave_learn.per_class import Trees
-from pgmweave_learn.schema import Codes, Schema, dense_blocks
+from pgmweave_learn.schema import Schema
 from pgmweave_learn.selection import candidates, choose
-from pgmweave_learn.task import (
-    Progress,
-    generator,
-    ignore,
-    one_blas_thread,
-    part_of,
-    require_counts,
-)
+from pgmweave_learn.task import Progress, generator, ignore, one_blas_thread, part_of
 from pgmweave_learn.weights import Trainer
 
 # Hidden trees differ from seed to seed, and a mixture of several makes fewer mistakes.
@@ -54,8 +49,8 @@ class SPNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             learner's name learns each class's circuit, with the dict `options`.
         max_features: How many features to keep, those with the highest HSIC; None keeps all.
         refine: Train the classes together, to raise P(class | row).
-        categorical: Columns of numbers that are codes. Any other with a value besides 0 and 1
-            is a quantity.
+        categorical: Columns of numbers that are codes. Any other is a quantity, unless it has
+            at most two different values, both whole.
 
     Attributes:
         circuit_: The joint distribution of the kept features and, last, the class.
@@ -129,7 +124,7 @@ class SPNClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return Labelled(data, codes, labels, len(self.classes_))
 
         most = codes.shape[1] if self.max_features is None else self.max_features
-        require_counts(max_features=most)
+        whole_number(most, "max_features")
         rows, self.selected_features_ = labelled(self._schema, codes), np.arange(codes.shape[1])
         if most >= codes.shape[1]:
             return rows

@@ -3,6 +3,7 @@
 import json
 import math
 import reprlib
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import click
 
 import pgmweave as pw
 import pgmweave_learn
+from pgmweave.arguments import check_options
 from pgmweave.cli import model_argument, progress_bar
 from pgmweave.cli.options import named
 from pgmweave.files import plain_suffix
@@ -66,7 +68,6 @@ def learn(
 ) -> None:
     """Learn a circuit from DATA, a CSV, Parquet or xlsx table. An empty cell is missing."""
     from pgmweave.tables import read_data
-    from pgmweave_learn.learning import check_options
 
     learner = pw.installed().get(pw.LearnerSpec, method)
     _check_output(output, data)
@@ -82,7 +83,10 @@ def learn(
         check_options(learner, options)
     held_out, dropped = None, columns(*drop)
     if validation:
-        held_out = read_data(validation, table.columns, header=header, sheet=sheet)
+        # Its cells must be states as the data's are, though here they may all look like numbers.
+        text = [name for name, cells in table.items() if _has_text(cells.dropna().head(1))]
+        held_out = read_data(validation, table.columns, header=header, sheet=sheet, text=text)
+        held_out = held_out.mask(held_out.isin(dict.fromkeys(text, ("?",))))
         held_out = held_out.drop(columns=dropped, errors="ignore")
     table = table.drop(columns=dropped)
     _check_text_columns(table.drop(columns=codes, errors="ignore"), data)
@@ -126,6 +130,9 @@ def learn(
 @click.option("--cll", is_flag=True, help="Add the conditional log-likelihood.")
 @click.option("--query", type=_SHARE, default=0.1, show_default=True, help="The CLL's query share.")
 @click.option("--evidence", type=_SHARE, default=0.3, show_default=True, help="Its evidence share.")
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Ignore a column that looks like a variable."
+)
 @_header_option
 @_sheet_option
 @_seed_option
@@ -137,6 +144,7 @@ def score(
     cll: bool,
     query: float,
     evidence: float,
+    keep: tuple[str, ...],
     header: bool | None,
     sheet: str | None,
     seed: int,
@@ -146,7 +154,9 @@ def score(
     from pgmweave.tables import read_data
 
     model = pw.load(path)
-    table = read_data(data, model.variables, header=header, sheet=sheet)
+    text = [name for name in model.variables if _has_text(model.states(name))]
+    table = read_data(data, model.variables, header=header, sheet=sheet, text=text)
+    table = table.drop(columns=[named("column", name, table.columns) for name in keep])
     if absent := [name for name in model.variables if name not in table.columns]:
         click.echo(f"Variables with no column are summed out: {reprlib.repr(absent)}", err=True)
     measures: dict[str, Any] = {"log_likelihood": pgmweave_learn.log_likelihood}
@@ -169,6 +179,10 @@ def score(
         click.echo(f"{name.replace('_', ' ')}: {value:.4f}")
 
 
+def _has_text(cells: Iterable[object]) -> bool:
+    return any(isinstance(cell, str) for cell in cells)
+
+
 def _check_output(output: Path, data: Path) -> None:
     """Find out before learning, not after, that the circuit cannot be written."""
     if output.exists() and output.samefile(data):
@@ -185,10 +199,11 @@ def _parse_option(pair: str) -> tuple[str, Any]:
     name, sign, text = pair.partition("=")
     if not sign:
         raise pw.QueryError(f"an option is written NAME=VALUE, not {pair!r}")
+    name = name.strip().replace("-", "_")
     for parse in (int, float):
         with suppress(ValueError):
-            return name.strip().replace("-", "_"), parse(text)
-    return name.strip().replace("-", "_"), text
+            return name, parse(text)
+    return name, text
 
 
 def _check_text_columns(table: Any, path: Path) -> None:

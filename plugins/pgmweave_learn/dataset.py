@@ -10,8 +10,9 @@ from scipy import sparse
 
 from pgmweave.arrays import Floats, Ints, starts_of
 from pgmweave.jit import kernel
+from pgmweave_learn.encoding import Codes
 from pgmweave_learn.families import COUNT, DISCRETE, GAUSSIAN, Families, Reals
-from pgmweave_learn.schema import Codes, Schema
+from pgmweave_learn.schema import Schema
 
 Indices = NDArray[np.uint32]
 

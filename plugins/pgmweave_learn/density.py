@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from pgmweave.arrays import Floats, Name
+from pgmweave_learn.batching import dense_blocks
 from pgmweave_learn.inputs import Fitted, table_of, take_tags
 from pgmweave_learn.learning import learn_spn
-from pgmweave_learn.schema import Schema, dense_blocks
+from pgmweave_learn.schema import Schema
 
 
 class SPNDensity(DensityMixin, BaseEstimator):  # type: ignore[misc]

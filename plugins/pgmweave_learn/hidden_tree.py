@@ -16,6 +16,7 @@ from pgmweave.arrays import Floats, Ints, starts_of
 from pgmweave.jit import kernel
 from pgmweave_learn import tree_passes
 from pgmweave_learn.assembly import add_leaves
+from pgmweave_learn.batching import batches
 from pgmweave_learn.dataset import Dataset, Units
 from pgmweave_learn.dependence import MAX_COMPARED, Levels, spanning_tree
 from pgmweave_learn.families import Families, Reals
@@ -188,11 +189,6 @@ def step_cost(data: Dataset, pairings: int, states: int, rows: int) -> float:
     else:
         per_row = states * (nodes * (states + 40) + features)
     return min(rows, len(data)) * per_row + states * (300 * features + 40 * nodes * states)
-
-
-def batches(rows: Ints, size: int) -> list[Ints]:
-    """Cut rows into nearly equal parts of at most `size`."""
-    return np.array_split(rows, -(-len(rows) // size))
 
 
 def normalised(masses: Reals) -> Reals:

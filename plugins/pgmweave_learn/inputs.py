@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 import pgmweave as pw
 from pgmweave.arrays import Name
-from pgmweave_learn.schema import as_table
+from pgmweave_learn.encoding import as_table
 
 
 class Fitted:
@@ -52,6 +52,8 @@ def take_tags(tags: Any) -> Any:
 
 
 def _as_array(given: Any) -> Any:
+    if np.ma.is_masked(given):
+        return pd.DataFrame(given).to_numpy()
     array = np.asarray(given)
     # NumPy would turn the numbers of a list that also holds text into text.
     return np.array(given, dtype=object) if array.dtype.kind == "U" else array

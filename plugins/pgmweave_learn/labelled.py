@@ -11,9 +11,10 @@ from scipy.special import softmax
 from pgmweave import Circuit, CircuitBuilder, Indicator
 from pgmweave.arrays import Floats, Ints, Name
 from pgmweave_circuit import Passes
+from pgmweave_learn.batching import dense_blocks
 from pgmweave_learn.dataset import Dataset
+from pgmweave_learn.encoding import Codes
 from pgmweave_learn.hidden_tree import HiddenTree
-from pgmweave_learn.schema import Codes, dense_blocks
 
 
 @dataclass(frozen=True)

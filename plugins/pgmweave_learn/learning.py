@@ -1,18 +1,17 @@
 """`learn_spn`: users' data in, a circuit out, by any learner in the registry."""
 
-import inspect
-import pkgutil
-from collections.abc import Collection, Mapping
-from numbers import Integral
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 from scipy import sparse
 
 import pgmweave as pw
+from pgmweave.arguments import check_jobs, check_options
 from pgmweave.arrays import Name
 from pgmweave_learn.dataset import Dataset
-from pgmweave_learn.schema import Schema, as_table, in_order
+from pgmweave_learn.encoding import as_table, in_order
+from pgmweave_learn.schema import Schema
 from pgmweave_learn.task import Progress, Task, generator, ignore
 
 
@@ -41,7 +40,7 @@ def learn_spn(
     """
     learner = (registry or pw.installed()).get(pw.LearnerSpec, method)
     check_jobs(n_jobs)
-    check_options(learner, options)
+    check_options(learner, options, learn_spn)
     tables = [as_table(data)]
     if validation is not None:
         tables.append(_like(tables[0], as_table(validation, "the validation data")))
@@ -51,23 +50,6 @@ def learn_spn(
     task = Task(Dataset.of(schema, codes[0]), codes[0], held_out, generator(seed), n_jobs, progress)
     circuit: pw.Circuit = learner.factory(task, **options)
     return circuit
-
-
-def check_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or not n_jobs):
-        raise pw.QueryError(f"n_jobs is a number of jobs, or -1 for every core; not {n_jobs!r}")
-
-
-def check_options(learner: pw.LearnerSpec, options: Mapping[str, Any]) -> None:
-    factory = learner.factory
-    function = (
-        pkgutil.resolve_name(factory.address) if isinstance(factory, pw.deferred) else factory
-    )
-    parameters = list(inspect.signature(function).parameters.values())[1:]
-    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
-        names = [parameter.name for parameter in parameters]
-        for name in sorted(options.keys() - names):
-            raise pw.UnknownNameError.among("option", name, names, f" of {learner.name!r}")
 
 
 def _stacked(table: Any, validation: Any = None) -> Any:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmweave import Circuit
+from pgmweave.arguments import positive_number, whole_number
 from pgmweave_learn.assembly import mixture
 from pgmweave_learn.clustering import cluster_rows
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.dependence import Levels, comparable
 from pgmweave_learn.merging import merge_duplicates
 from pgmweave_learn.recursion import Part, Recursion, others
-from pgmweave_learn.task import Task, require_counts, require_positive
+from pgmweave_learn.task import Task
 
 _CONNECTED = "connected"
 
@@ -50,7 +51,7 @@ def spn_btb(
     min_rows: int = 500,
     smoothing: float = 5.0,
 ) -> Circuit:
-    require_counts(bags=bags)
+    whole_number(bags, "bags")
     recursion = _recursion(2, significance, min_rows, smoothing, trees=True)
     circuits = task.map(_grow_on_bootstrap, [(recursion, task.data)] * bags)
     return merge_duplicates(mixture(circuits, 1 / bags))
@@ -63,10 +64,11 @@ def _grow_on_bootstrap(recursion: Recursion, data: Dataset, rng: np.random.Gener
 def _recursion(
     clusters: int, significance: float, min_rows: int, smoothing: float, trees: bool
 ) -> Recursion:
-    require_counts(clusters=clusters, min_rows=min_rows)
-    require_positive(smoothing=smoothing)
-    require_positive(1, significance=significance)
-    return Recursion(_TestThenCluster(clusters, significance), min_rows, float(smoothing), trees)
+    whole_number(clusters, "clusters")
+    whole_number(min_rows, "min_rows")
+    smoothing = positive_number(smoothing, "smoothing")
+    positive_number(significance, "significance", below=1)
+    return Recursion(_TestThenCluster(clusters, significance), min_rows, smoothing, trees)
 
 
 @dataclass(frozen=True)

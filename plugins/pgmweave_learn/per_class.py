@@ -11,12 +11,13 @@ from scipy import sparse
 from scipy.special import softmax
 
 from pgmweave import Circuit
+from pgmweave_learn.batching import endless_batches
 from pgmweave_learn.dataset import Dataset
+from pgmweave_learn.encoding import Codes
 from pgmweave_learn.hidden_tree import HiddenTree, Shape, step_cost
 from pgmweave_learn.labelled import ClassModels, Labelled
-from pgmweave_learn.schema import Codes
 from pgmweave_learn.task import Task, run_jobs
-from pgmweave_learn.tree_training import Ascent, em_step, endless_batches, seeded
+from pgmweave_learn.tree_training import Ascent, em_step, seeded
 
 _NODES = 16
 _MOST_STATES, _MOST_SPARSE_STATES = 32, 3

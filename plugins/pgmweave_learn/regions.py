@@ -7,15 +7,16 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from pgmweave import Circuit, CircuitBuilder
+from pgmweave.arguments import whole_number
 from pgmweave.arrays import Ints
 from pgmweave_learn.assembly import add_leaves
+from pgmweave_learn.batching import endless_batches
 from pgmweave_learn.cases import Cases
 from pgmweave_learn.clustering import cluster_rows
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.dependence import Levels, comparable
 from pgmweave_learn.recursion import others
-from pgmweave_learn.task import Task, require_counts
-from pgmweave_learn.tree_training import endless_batches
+from pgmweave_learn.task import Task
 from pgmweave_learn.weights import Trainer
 
 _EM_ROWS = 2048
@@ -28,7 +29,9 @@ RegionGraph = dict[int, set[tuple[int, int]]]
 def variable_clustering(
     task: Task, *, clusters: int = 2, sums: int = 5, steps: int = 40
 ) -> Circuit:
-    require_counts(clusters=clusters, sums=sums, steps=steps)
+    whole_number(clusters, "clusters")
+    whole_number(sums, "sums")
+    whole_number(steps, "steps")
     data, rng = task.data, task.rng
     linked = comparable(data)
     graph: RegionGraph = {}

@@ -1,25 +1,21 @@
-"""What each column of the users' data is, and its cells as numbers."""
+"""What each column of the users' data is."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pgmweave import Circuit, Poisson, QueryError, UnknownNameError
-from pgmweave.arrays import Floats, Ints, Name
+from pgmweave import Circuit, Poisson, QueryError, UnknownNameError, UnsupportedError
+from pgmweave.arrays import Ints, Name
+from pgmweave_learn.encoding import Codes, encode, first_cell
 from pgmweave_learn.families import COUNT, DISCRETE, GAUSSIAN
-
-#: State positions and values, NaN where missing: a float array or a CSR array.
-Codes: TypeAlias = Any
 
 MAX_STATES = 1000
 # A column of whole numbers is discrete if it has no more distinct values than this.
 FEW_VALUES = 20
-_LARGEST_VALUE = 1e100
-_BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -39,10 +35,7 @@ class Schema:
     ) -> "Schema":
         """Read the schema off a DataFrame or CSR array, as `as_table` returns them."""
         names = table.columns if isinstance(table, pd.DataFrame) else range(table.shape[1])
-        categorical, continuous = (
-            [given] if isinstance(given, str) else list(given)
-            for given in (categorical, continuous)
-        )
+        categorical, continuous = _names(categorical), _names(continuous)
         for name in (*categorical, *continuous):
             if name not in names:
                 raise UnknownNameError.among("column", name, names)
@@ -98,7 +91,7 @@ class Schema:
         whole = np.maximum(np.floor(codes.data), 0)
         bad = (self.kinds[codes.indices] == COUNT) & (np.abs(codes.data - whole) > 0)
         if bad.any() and not unseen_is_missing:
-            row, column, value = _first_cell(codes, bad)
+            row, column, value = first_cell(codes, bad)
             raise QueryError(f"row {row}, column {column}: {value!r} is not a count")
         codes.data[bad] = np.nan
         return codes
@@ -108,67 +101,10 @@ class Schema:
         return Schema(dict(items[position] for position in positions), self.kinds[positions])
 
 
-def as_table(data: Any, what: str = "the data") -> Any:
-    """Return users' data as a DataFrame or, if it is sparse, a CSR array of floats."""
-    if not isinstance(data, pd.DataFrame) and not sparse.issparse(data):
-        try:
-            data = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
-        except ValueError as error:
-            raise QueryError(f"{what} is not a table: {error}") from error
-    if data.ndim != 2 or 0 in data.shape:
-        raise QueryError(f"{what} must have rows and columns, but its shape is {data.shape}")
-    if sparse.issparse(data):
-        matrix = sparse.csr_array(data, dtype=np.float64, copy=True)
-        matrix.sum_duplicates()
-        return matrix
-    frame = pd.DataFrame(data, copy=False).infer_objects()
-    if not frame.columns.is_unique:
-        repeated = frame.columns[frame.columns.duplicated()][0]
-        raise QueryError(f"{what} has two columns called {repeated!r}")
-    return frame
-
-
-def in_order(names: list[Name], table: Any, what: str = "the data") -> Any:
-    """Return the columns of these names. Unnamed columns stand for the names in order."""
-    unnamed = sparse.issparse(table) or (
-        table.columns.equals(pd.RangeIndex(table.shape[1])) and set(table.columns) != set(names)
-    )
-    if unnamed and table.shape[1] != len(names):
-        raise QueryError(f"{what} has {table.shape[1]} columns for {len(names)} variables")
-    if sparse.issparse(table):
-        return table
-    if unnamed:
-        return table.set_axis(pd.Index(names, tupleize_cols=False), axis=1)
-    for name in names:
-        if name not in table.columns:
-            raise UnknownNameError.among("column", name, table.columns, f" in {what}")
-    return table if table.columns.tolist() == names else table[names]
-
-
-def encode(
-    states: Mapping[Name, tuple[Name, ...]], table: Any, *, unseen_is_missing: bool = False
-) -> Codes:
-    """Return the codes of a table, as `as_table` returns it."""
-    table = in_order(list(states), table)
-    if sparse.issparse(table):
-        return _encode_sparse(states, table, unseen_is_missing)
-    codes = np.empty(table.shape, order="F")
-    for position, (name, column) in enumerate(table.items()):
-        codes[:, position] = (
-            _state_codes(name, column, states[name], unseen_is_missing)
-            if states[name]
-            else _numbers(name, column)
-        )
-    return codes
-
-
-def dense_blocks(codes: Codes, rows: Ints | None = None) -> Iterator[Floats]:
-    """Yield the rows as dense arrays of bounded size."""
-    rows = np.arange(codes.shape[0]) if rows is None else rows
-    size = max(1, _BLOCK_CELLS // codes.shape[1])
-    for start in range(0, len(rows), size):
-        block = codes[rows[start : start + size]]
-        yield block.toarray() if sparse.issparse(block) else block
+def _names(given: Any) -> Collection[Name]:
+    """Return the columns that an option names. It may name one alone, or be None."""
+    is_one = isinstance(given, str) or not isinstance(given, Iterable | None)
+    return dict.fromkeys([given] if is_one else () if given is None else given)
 
 
 def _states_of(name: Name, column: pd.Series, few_values: int) -> tuple[Name, ...]:
@@ -191,7 +127,11 @@ def _states_of(name: Name, column: pd.Series, few_values: int) -> tuple[Name, ..
 
 
 def _distinct(name: Name, column: pd.Series) -> tuple[Name, ...]:
-    return _limited(name, pd.Categorical(column.convert_dtypes()).categories.tolist() or [0, 1])
+    try:
+        states = pd.Categorical(column.convert_dtypes()).categories.tolist()
+    except TypeError as error:
+        raise UnsupportedError(f"the column {name!r} cannot hold states: {error}") from None
+    return _limited(name, states or [0, 1])
 
 
 def _limited(name: Name, states: list[Name]) -> tuple[Name, ...]:
@@ -201,60 +141,3 @@ def _limited(name: Name, states: list[Name]) -> tuple[Name, ...]:
             f"{MAX_STATES:,}; leave it out if it is an identifier"
         )
     return tuple(states)
-
-
-def _state_codes(
-    name: Name, column: pd.Series, states: tuple[Name, ...], unseen_is_missing: bool
-) -> Floats:
-    cells, values = pd.factorize(column)
-    known = {state: float(code) for code, state in enumerate(states)}
-    codes = np.array([*(known.get(value, np.nan) for value in values.tolist()), np.nan])
-    unseen = np.flatnonzero(np.isnan(codes[:-1]))
-    if len(unseen) and not unseen_is_missing:
-        row = column.index.tolist()[np.argmax(cells == unseen[0])]
-        where = f" of {name!r} in row {row!r}"
-        raise UnknownNameError.among("state", values.tolist()[unseen[0]], states, where)
-    return np.asarray(codes[cells])
-
-
-def _numbers(name: Name, column: pd.Series) -> Floats:
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    bad = ~(np.abs(numbers) <= _LARGEST_VALUE) & column.notna().to_numpy()
-    if bad.any():
-        at = np.argmax(bad)
-        raise _not_a_number(name, column.index.tolist()[at], column.tolist()[at])
-    return np.asarray(numbers)
-
-
-def _not_a_number(name: Name, row: Name, value: object) -> QueryError:
-    return QueryError(
-        f"row {row!r}, column {name!r}: {value!r} is not a number within ±{_LARGEST_VALUE:g}"
-    )
-
-
-def _first_cell(matrix: Any, chosen: Any) -> tuple[int, int, float]:
-    """Return the row, column and value of the first chosen entry of a CSR array."""
-    at = np.argmax(chosen)
-    row = np.searchsorted(matrix.indptr, at, side="right") - 1
-    return int(row), int(matrix.indices[at]), float(matrix.data[at])
-
-
-def _encode_sparse(
-    states: Mapping[Name, tuple[Name, ...]], table: Any, unseen_is_missing: bool
-) -> Codes:
-    for name, own in states.items():
-        if own and own != tuple(range(len(own))):
-            raise QueryError(f"sparse data cannot hold {name!r}, whose states do not count from 0")
-    limits = np.array(list(map(len, states.values())))[table.indices]
-    values = table.data
-    huge = np.abs(values) > _LARGEST_VALUE
-    unseen = (limits > 0) & ((values < 0) | (values >= limits) | (values > np.floor(values)))
-    bad = huge if unseen_is_missing else huge | unseen
-    if bad.any():
-        row, column, value = _first_cell(table, bad)
-        name = list(states)[column]
-        if abs(value) > _LARGEST_VALUE:
-            raise _not_a_number(name, row, value)
-        raise UnknownNameError.among("state", value, states[name], f" of {name!r} in row {row}")
-    cells = (np.where(unseen, np.nan, values), table.indices, table.indptr)
-    return sparse.csr_array(cells, shape=table.shape)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 import pgmweave as pw
+from pgmweave.arguments import positive_number
 from pgmweave.arrays import Floats
 from pgmweave.circuit import NodeKind
 from pgmweave_circuit import Passes
 from pgmweave_learn.cases import Cases
-from pgmweave_learn.task import Progress, generator, ignore, require_positive
+from pgmweave_learn.task import Progress, generator, ignore
 
 # A switch is thrown so rarely that two are never thrown together, to within rounding.
 _THROWN = 1e-100
@@ -64,7 +65,9 @@ def conditional_log_likelihood(
 
     `query` and `evidence` are shares of the variables. The query has at least one.
     """
-    require_positive(query=query, **({"evidence": evidence} if evidence else {}))
+    positive_number(query, "query")
+    if evidence:
+        positive_number(evidence, "evidence")
     if query + evidence > 1 + 1e-9:
         raise pw.QueryError(f"the shares query={query} and evidence={evidence} add up to over 1")
     engine, rng = pw.engine(model), generator(seed)

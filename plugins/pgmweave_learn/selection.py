@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 import pgmweave as pw
+from pgmweave.arguments import check_options
 from pgmweave.arrays import Floats, Ints
 from pgmweave_learn.labelled import ClassModels, Labelled
-from pgmweave_learn.learning import check_options
 from pgmweave_learn.linear import Conditional, ConditionalOnBags, Multinomial, NaiveBayes
 from pgmweave_learn.per_class import Learned, Trees
 from pgmweave_learn.task import Progress

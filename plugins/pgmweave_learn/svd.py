@@ -3,12 +3,13 @@
 import numpy as np
 
 from pgmweave import Circuit
+from pgmweave.arguments import positive_number, whole_number
 from pgmweave.arrays import Ints
 from pgmweave_learn.clustering import cluster_rows
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.merging import merge_duplicates
 from pgmweave_learn.recursion import Part, Recursion, others
-from pgmweave_learn.task import Task, require_counts, require_positive
+from pgmweave_learn.task import Task
 
 # A row or column is kept if the singular vectors explain more than this share of its squares.
 _EXPLAINED = 0.75
@@ -18,9 +19,9 @@ _LEAST_SHARE = 0.1
 
 
 def spn_svd(task: Task, *, min_rows: int = 200, smoothing: float = 5.0) -> Circuit:
-    require_counts(min_rows=min_rows)
-    require_positive(smoothing=smoothing)
-    recursion = Recursion(_split, min_rows, float(smoothing), trees=True)
+    whole_number(min_rows, "min_rows")
+    smoothing = positive_number(smoothing, "smoothing")
+    recursion = Recursion(_split, min_rows, smoothing, trees=True)
     return merge_duplicates(recursion.grow(task.data, task.rng, task.progress))
 
 

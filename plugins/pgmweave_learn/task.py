@@ -3,25 +3,22 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
 import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pgmweave import QueryError
-from pgmweave.arrays import Floats, Ints, Name
+from pgmweave.arguments import random_generator
+from pgmweave.arrays import Floats, Name
+from pgmweave_learn.batching import dense_blocks
 from pgmweave_learn.dataset import Dataset
-from pgmweave_learn.schema import Codes, dense_blocks
+from pgmweave_learn.encoding import Codes
 
 _Result = TypeVar("_Result")
 
 #: Called with the share of the work that is done.
 Progress: TypeAlias = Callable[[float], object]
-
-_HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 5000
 
 
 def ignore(done: float) -> None:
@@ -87,31 +84,9 @@ def part_of(progress: Progress, start: float, end: float) -> Progress:
     return ignore if progress is ignore else lambda done: progress(start + done * (end - start))
 
 
-def hold_out(rows: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Split rows into those to learn from and a tenth, rounded down, to validate on."""
-    shuffled, count = rng.permutation(rows), min(int(len(rows) * _HELD_OUT_SHARE), _MOST_HELD_OUT)
-    return np.sort(shuffled[count:]), np.sort(shuffled[:count])
-
-
 def generator(seed: Any) -> np.random.Generator:
     """Return a generator that can spawn others, from anything that seeds numpy."""
-    try:
-        return np.random.default_rng(np.random.default_rng(seed).integers(1 << 63))
-    except (TypeError, ValueError):
-        raise QueryError(f"the seed must be a whole number from 0 up, not {seed!r}") from None
-
-
-def require_counts(**options: Any) -> None:
-    for name, value in options.items():
-        if not isinstance(value, Integral) or int(value) < 1:
-            raise QueryError(f"{name} must be a whole number from 1 up, not {value!r}")
-
-
-def require_positive(below: float = np.inf, **options: Any) -> None:
-    for name, value in options.items():
-        if not isinstance(value, Real) or not 0 < float(value) < below:
-            limit = f" and below {below:g}" if below < np.inf else ""
-            raise QueryError(f"{name} must be a number above 0{limit}, not {value!r}")
+    return np.random.default_rng(random_generator(seed).integers(1 << 63))
 
 
 def _run_alone(work: Callable[[], _Result]) -> _Result:

@@ -1,14 +1,12 @@
 """Fitting a hidden tree: a start by EM, and then gradient ascent."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from pgmweave.arrays import Ints
 from pgmweave_learn.adam import Adam
+from pgmweave_learn.batching import batches
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.families import Reals
-from pgmweave_learn.hidden_tree import BLOCK_ROWS, HiddenTree, Shape, Tables, batches, normalised
+from pgmweave_learn.hidden_tree import BLOCK_ROWS, HiddenTree, Shape, Tables, normalised
 
 _EM_ROWS = 2048
 _LOG_RANGE = 12
@@ -34,11 +32,6 @@ def em_step(
     prior, transitions = (normalised(t + share).astype(np.float32) for t in (roots, pairs))
     leaves = tree.families.fit(sums, smoothing)
     return tree.with_tables(Tables(prior, transitions, leaves))
-
-
-def endless_batches(count: int, size: int, rng: np.random.Generator) -> Iterator[Ints]:
-    while True:
-        yield from batches(rng.permutation(count), size)
 
 
 class Ascent:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 import pgmweave as pw
+from pgmweave.arguments import positive_number, whole_number
 from pgmweave.arrays import Floats, Ints, Name
 from pgmweave_circuit import Passes
 from pgmweave_learn.adam import Adam
+from pgmweave_learn.batching import batches
 from pgmweave_learn.cases import Cases
-from pgmweave_learn.hidden_tree import batches
 from pgmweave_learn.parameters import Parameters
-from pgmweave_learn.task import Progress, generator, ignore, require_counts, require_positive
+from pgmweave_learn.task import Progress, generator, ignore
 
 METHODS = ("soft-em", "hard-em", "discriminative")
 
@@ -51,14 +52,19 @@ def fit_weights(
         raise pw.UnknownNameError.among("method", method, METHODS)
     if (method == "discriminative") == (target is None):
         raise pw.QueryError("give a target for the discriminative method, and for no other")
-    require_counts(epochs=epochs)
-    require_positive(learning_rate=learning_rate, **({"smoothing": smoothing} if smoothing else {}))
+    whole_number(epochs, "epochs")
+    positive_number(learning_rate, "learning_rate")
+    if smoothing:
+        positive_number(smoothing, "smoothing")
     circuit = pw.convert(model, "circuit")
     if not (report := pw.validate(circuit, "veri-spn")).ok:
         raise pw.ModelError.of(report.findings)
-    trainer, rng = Trainer(circuit, Cases.of(circuit, data), leaves), generator(seed)
+    cases = Cases.of(circuit, data)
+    trainer, rng = Trainer(circuit, cases, leaves), generator(seed)
     column = None if target is None else circuit.index(target)
     if column is not None:
+        if all(np.isnan(block[:, column]).all() for block in cases.blocks()):
+            raise pw.QueryError(f"no row of the data has a value for the target {target!r}")
         steps = trainer.discriminative(column, learning_rate, rng)
     elif method == "hard-em":
         steps = trainer.hard_em(1.0 if smoothing is None else smoothing, rng)

@@ -1,4 +1,5 @@
 import json
+import math
 
 import pandas as pd
 import pytest
@@ -74,3 +75,20 @@ def test_mistakes_are_named_and_nothing_is_written(arguments, message, tmp_path)
     result = run(f"learn cars.csv {arguments}")
     assert (result.exit_code, message in result.stderr) == (2, True)
     assert [path.name for path in tmp_path.iterdir()] == ["cars.csv"]
+
+
+def test_validation_cells_are_states_as_the_data_s_are(tmp_path):
+    (tmp_path / "train.csv").write_text("doors\n" + "2\n4\nmore\n" * 5)
+    (tmp_path / "valid.csv").write_text("doors\n2\n?\n4\n")
+    assert run("learn train.csv --validation valid.csv -O effort=0.01 -o doors.spn").exit_code == 0
+    assert pw.load("doors.spn").states("doors") == ("2", "4", "more")
+
+
+def test_score_reads_states_as_written_and_can_ignore_a_lookalike(tmp_path):
+    states = {"grade": ["NA", "1", "01", "?"], "size": ["s", "l"]}
+    circuit = pw.Product([pw.Categorical("grade", [0.1, 0.2, 0.3, 0.4]), pw.Indicator("size", "s")])
+    pw.save(pw.Circuit(circuit, states), "grades.spn")
+    (tmp_path / "grades.csv").write_text("grade,sizes\nNA,3\n01,3\n?,3\n")
+    assert "looks like 'size'" in run("score grades.spn grades.csv").stderr
+    scores = json.loads(run("score grades.spn grades.csv --keep sizes --json").stdout)
+    assert scores["log_likelihood"] == pytest.approx(math.log(0.1 * 0.3 * 0.4) / 3)

@@ -145,3 +145,13 @@ def test_one_class_and_one_row_each_are_enough():
     frame = pd.DataFrame({"x": [0.5, 7.5]})
     assert SPNClassifier().fit(frame, ["a", "a"]).predict(frame).tolist() == ["a", "a"]
     assert SPNClassifier().fit(frame, ["a", "b"]).predict(frame).tolist() == ["a", "b"]
+
+
+def test_masked_cells_are_missing():
+    masked = np.ma.masked_equal(np.random.default_rng(0).choice([0, 1, -9], (60, 3)), -9)
+    gappy, classes = masked.astype(float).filled(np.nan), np.arange(60) % 2
+    density, classifier = SPNDensity("learnspn").fit(masked), SPNClassifier().fit(masked, classes)
+    assert density.circuit_.state_names == ((0, 1),) * 3
+    np.testing.assert_array_equal(density.score_samples(masked), density.score_samples(gappy))
+    expected = SPNClassifier().fit(gappy, classes).predict_proba(gappy)
+    np.testing.assert_array_equal(classifier.predict_proba(masked), expected)

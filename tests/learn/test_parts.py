@@ -8,10 +8,11 @@ from scipy.stats.contingency import crosstab
 import pgmweave as pw
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.dependence import Levels
+from pgmweave_learn.encoding import as_table
 from pgmweave_learn.hidden_tree import FLAT, Shape
 from pgmweave_learn.labelled import Labelled, hsic
 from pgmweave_learn.merging import merge_duplicates
-from pgmweave_learn.schema import Schema, as_table
+from pgmweave_learn.schema import Schema
 from pgmweave_learn.svd import rank_one_block
 from pgmweave_learn.tree_training import seeded
 from support.learning import every_row, log_likelihoods, mixed_frame, noisy_chain

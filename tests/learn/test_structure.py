@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -213,3 +215,24 @@ def test_a_third_party_learner_is_found_through_the_hook():
 def test_bad_input_is_named(data, options, message):
     with pytest.raises(pw.PgmweaveError, match=message):
         learn_spn(data, **options)
+
+
+@pytest.mark.parametrize(("number", "gap"), [(float, pd.NA), (Decimal, None)])
+def test_numbers_held_as_objects_are_numbers(number, gap):
+    values = np.random.default_rng(0).normal(size=60)
+    frame = pd.DataFrame({"x": pd.Series([*map(number, values), gap], dtype=object)})
+    plain = pd.DataFrame({"x": [*values, np.nan]})
+    assert same_circuit(learn(frame, "learnspn"), learn(plain, "learnspn"))
+    assert frame["x"].dtype == object
+
+
+def test_lists_as_cells_and_misspelt_keywords_are_named():
+    with pytest.raises(pw.UnsupportedError, match="the column 'tags'"):
+        learn(pd.DataFrame({"tags": [[1], [2]]}), "learnspn")
+    with pytest.raises(pw.UnknownOptionError, match=r"'categorcal' .* 'categorical'"):
+        learn(noisy_chain(20), "learnspn", categorcal=[0])
+
+
+def test_a_lone_number_names_a_column():
+    circuit = learn(noisy_chain(20), "learnspn", continuous=0, categorical=None)
+    assert circuit.cardinalities[:2].tolist() == [0, 2]

@@ -133,3 +133,8 @@ def test_what_cannot_be_trained_is_refused():
         fit_weights(shared_circuit(), [[1, 1]], "discriminative")
     with pytest.raises(pw.UnknownNameError, match="soft-em"):
         fit_weights(shared_circuit(), [[1, 1]], "em")
+
+
+def test_discriminative_training_needs_the_target_s_column():
+    with pytest.raises(pw.QueryError, match="value for the target 1"):
+        fit_weights(shared_circuit(), pd.DataFrame({0: [0, 1]}), "discriminative", target=1)

@@ -1,7 +1,7 @@
 """Data sets: tables whose columns of numbers are read as numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -37,11 +37,12 @@ def read_data(
     *,
     header: bool | None = None,
     sheet: str | None = None,
+    text: Collection[Name] = (),
 ) -> pd.DataFrame:
     """As `read_table`, with columns of numbers as int64, or float64 if any is missing or not whole.
 
-    Other columns stay text. A last row of totals is dropped, and so is the unnamed column of row
-    labels that pandas and R write.
+    Other columns stay text, and those in `text` stay as written. A last row of totals is dropped,
+    and so is the unnamed column of row labels that pandas and R write.
 
     Raises:
         FileFormatError: For text in a column of measurements, naming the cell.
@@ -52,10 +53,15 @@ def read_data(
         frame = frame.iloc[:-1]
     if frame.columns[0] in ("column 1", "__index_level_0__") and frame.iloc[:, 0].is_unique:
         frame = frame.iloc[:, 1:]
+    as_written = set(text)
+
+    def typed(name: Name, cells: pd.Series) -> Any:
+        if not is_text:
+            return _plain(cells)
+        return cells if name in as_written else _typed(cells, path, comma)
+
     columns = {
-        name: _typed(cells, path, comma) if is_text else _plain(cells)
-        for name, cells in frame.items()
-        if name != "__index_level_0__"
+        name: typed(name, cells) for name, cells in frame.items() if name != "__index_level_0__"
     }
     return pd.DataFrame(columns, index=frame.index)
 
