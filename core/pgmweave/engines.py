@@ -2,15 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from itertools import filterfalse
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 
+from pgmweave.arguments import random_generator, whole_number
 from pgmweave.arrays import Floats, Name
 from pgmweave.errors import ImpossibleEvidenceError, QueryError, UnsupportedError
 from pgmweave.findings import Evidence, Findings, Likelihoods
-from pgmweave.memory import check_axes, check_memory, memory_limit
+from pgmweave.memory import check_memory, check_table, memory_limit
 from pgmweave.model import Model
 from pgmweave.results import Assignment, Joint, Marginals
 
@@ -73,8 +76,9 @@ class Engine(Generic[ModelType]):
                     result[name] = flat[part]
             return result
         asked = self.discrete_positions(variables)
-        flat = self.compute_marginals(findings, [at for at in asked if at not in observed])
+        flat = self.compute_marginals(findings, _unobserved(asked, observed))
         for position in asked:
+            # A view would keep the room for all the other variables alive.
             posterior = flat[self.model.state_slices[position]].copy()
             if position in observed:
                 posterior[:] = np.arange(len(posterior)) == observed[position]
@@ -85,21 +89,19 @@ class Engine(Generic[ModelType]):
         self, variables: Iterable[Name], evidence: Evidence = None, likelihoods: Likelihoods = None
     ) -> Joint:
         """Return the joint posterior of `variables`, with its axes in the order given."""
-        findings = self._possible_findings(evidence, likelihoods)
-        asked = self.discrete_positions(variables)
-        names = tuple(self.model.variables[position] for position in asked)
-        states = tuple(self.model.state_names[position] for position in asked)
+        model, findings = self.model, self._possible_findings(evidence, likelihoods)
+        asked, observed = self.discrete_positions(variables), findings.observed
+        pick, targets = _picker(asked), _unobserved(asked, observed)
+        states = pick(model.state_names)
         shape = tuple(map(len, states))
-        check_memory(8 * math.prod(shape), f"the joint of {len(asked)} variables", self.max_memory)
-        check_axes(len(asked), "the joint")
-        targets = [position for position in asked if position not in findings.observed]
+        check_table(shape, "the joint", self.max_memory)
         values = self.compute_joint(findings, targets)
         if len(targets) < len(asked):
-            where = tuple(findings.observed.get(position, slice(None)) for position in asked)
+            where = tuple(observed.get(position, slice(None)) for position in asked)
             padded = np.zeros(shape)
             padded[where] = values.reshape(padded[where].shape)
             values = padded
-        return Joint(names, states, values.reshape(shape))
+        return Joint(pick(model.variables), states, values.reshape(shape))
 
     def map(
         self,
@@ -111,21 +113,18 @@ class Engine(Generic[ModelType]):
 
         By default these are all unobserved variables, which gives the MPE.
         """
-        model = self.model
-        findings = self._possible_findings(evidence, likelihoods)
+        model, findings = self.model, self._possible_findings(evidence, likelihoods)
         names, decode, observed = model.variables, model.decode, findings.observed
         asked = range(len(names)) if variables is None else self.positions(variables)
-        targets = [position for position in asked if position not in observed]
-        codes: Iterable[tuple[int, Any]] = zip(
-            targets, self.compute_map(findings, targets), strict=True
-        )
+        targets = _unobserved(asked, observed)
+        codes, result = self.compute_map(findings, targets), Assignment()
+        if not self.is_map_exact(findings, targets):
+            result.exact = False
         if variables is not None and len(targets) < len(asked):
-            known = dict(codes) | observed
-            codes = [(position, known[position]) for position in asked]
-        result = Assignment()
-        for at, code in codes:
-            result[names[at]] = decode(at, code)
-        result.exact = self.is_map_exact(findings, targets)
+            known = dict(zip(targets, codes, strict=True)) | observed
+            targets, codes = list(asked), [known[position] for position in asked]
+        for index, at in enumerate(targets):
+            result[names[at]] = decode(at, codes[index])
         return result
 
     def log_evidence(self, evidence: Evidence = None, likelihoods: Likelihoods = None) -> float:
@@ -146,13 +145,11 @@ class Engine(Generic[ModelType]):
         """Return `n` independent draws from the posterior, with a column for every variable."""
         from pgmweave.batch import decode_cases
 
-        if not isinstance(n, int | np.integer) or n < 0:
-            raise QueryError(f"the number of samples must be a whole number from 0, not {n!r}")
+        n, rng = whole_number(n, "the number of samples", 0), random_generator(seed)
         findings = self._possible_findings(evidence, likelihoods)
-        size = 16 * int(n) * len(self.model.variables)
+        size = 16 * n * len(self.model.variables)
         check_memory(size, f"a table of {n:,} samples", self.max_memory)
-        draws = self.compute_sample(findings, int(n), np.random.default_rng(seed))
-        return decode_cases(self.model, draws)
+        return decode_cases(self.model, self.compute_sample(findings, n, rng))
 
     def predict_proba(
         self,
@@ -206,10 +203,11 @@ class Engine(Generic[ModelType]):
 
     def positions(self, variables: Iterable[Name]) -> list[int]:
         """Return the positions of distinct variables. A lone string is one variable."""
-        names = [variables] if isinstance(variables, str) else variables
-        if not isinstance(names, Iterable):
-            raise QueryError(f"variables must be a list of names, not {variables!r}")
-        positions = list(map(self.model.index, names))
+        try:
+            found = map(self.model.index, [variables] if isinstance(variables, str) else variables)
+        except TypeError:
+            raise QueryError(f"variables must be a list of names, not {variables!r}") from None
+        positions = list(found)
         if len(set(positions)) < len(positions):
             repeated = self.model.variables[Counter(positions).most_common(1)[0][0]]
             raise QueryError(f"the variable {repeated!r} is asked for twice")
@@ -284,3 +282,14 @@ class Engine(Generic[ModelType]):
             f"{type(self).__name__} cannot answer {query}; it answers "
             + ", ".join(sorted(self.capabilities))
         )
+
+
+def _unobserved(positions: Iterable[int], observed: Container[int]) -> list[int]:
+    return list(filterfalse(observed.__contains__, positions))
+
+
+def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
+    """Return a function that takes the items at these positions."""
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return lambda items: tuple(map(items.__getitem__, positions))

@@ -42,7 +42,12 @@ class Findings:
             try:
                 for variable, state in evidence.items():
                     position = positions[variable]
-                    observed[position] = codes[position][state]
+                    if its_codes := codes[position]:
+                        observed[position] = its_codes[state]
+                    elif isinstance(state, float) and math.isfinite(state):
+                        observed[position] = state
+                    else:
+                        observed[position] = model.encode(variable, state)
             except (KeyError, TypeError, AttributeError):
                 for variable, value in _items(evidence, "evidence"):
                     observed[model.index(variable)] = model.encode(variable, value)
@@ -73,8 +78,9 @@ class Findings:
         """Return the observations as one case: a float per variable, NaN where unobserved."""
         row = np.empty(len(self.model.variables))
         row.fill(math.nan)
+        cells = row.data  # Quicker to set than the array itself.
         for position, value in self.observed.items():
-            row[position] = value
+            cells[position] = value
         return row
 
     def impossible(self) -> ImpossibleEvidenceError:

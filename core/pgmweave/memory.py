@@ -1,14 +1,17 @@
 """Memory limits, checked before allocating."""
 
+import math
 import re
+from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 
-from pgmweave.errors import QueryError, TooLargeError
+from pgmweave.errors import OptionError, QueryError, TooLargeError
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # Asking the system costs more than a small query does, and this much is always to be had.
-_ALWAYS_AVAILABLE = 32 << 20
+ALWAYS_AVAILABLE = 32 << 20
 _MOST_AXES = 64
 
 
@@ -27,6 +30,8 @@ def memory_limit(max_memory: float | str | None = None) -> float:
     """
     if max_memory is None:
         return _free_memory() / 2
+    if not isinstance(max_memory, str | Real):
+        raise OptionError(f"max_memory must be bytes or text such as '2GiB', not {max_memory!r}")
     if not isinstance(max_memory, str):
         if not max_memory > 0:
             raise QueryError(f"max_memory must be positive, not {max_memory!r}")
@@ -42,7 +47,7 @@ def check_memory(
     needed: float, what: str, max_memory: float | str | None = None, detail: str = ""
 ) -> None:
     """Raise `TooLargeError` if `what` needs more bytes than the limit allows."""
-    if max_memory is None and needed <= _ALWAYS_AVAILABLE:
+    if max_memory is None and needed <= ALWAYS_AVAILABLE:
         return
     limit = memory_limit(max_memory)
     if needed > limit:
@@ -58,6 +63,14 @@ def check_axes(variables: int, what: str) -> None:
         raise TooLargeError(
             f"{what} has {variables} variables, but an array has at most {_MOST_AXES} axes"
         )
+
+
+def check_table(shape: Sequence[int], what: str, max_memory: float | None = None) -> None:
+    """Refuse a table of floats that is too large, or has too many axes."""
+    needed = 8 * math.prod(shape)
+    if needed > (max_memory or ALWAYS_AVAILABLE) or len(shape) > _MOST_AXES:
+        check_memory(needed, f"{what} of {len(shape)} variables", max_memory)
+        check_axes(len(shape), what)
 
 
 def _free_memory() -> int:

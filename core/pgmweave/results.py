@@ -37,7 +37,7 @@ class Marginals(dict[Name, Floats]):
         return notebook.marginals_html(self)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Joint:
     """A joint posterior. `numpy.asarray(joint)` has one axis per variable, in the order asked."""
 
