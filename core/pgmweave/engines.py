@@ -2,8 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
-from itertools import filterfalse
+from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
@@ -76,7 +75,7 @@ class Engine(Generic[ModelType]):
                     result[name] = flat[part]
             return result
         asked = self.discrete_positions(variables)
-        flat = self.compute_marginals(findings, _unobserved(asked, observed))
+        flat = self.compute_marginals(findings, [at for at in asked if at not in observed])
         for position in asked:
             # A view would keep the room for all the other variables alive.
             posterior = flat[self.model.state_slices[position]].copy()
@@ -91,7 +90,7 @@ class Engine(Generic[ModelType]):
         """Return the joint posterior of `variables`, with its axes in the order given."""
         model, findings = self.model, self._possible_findings(evidence, likelihoods)
         asked, observed = self.discrete_positions(variables), findings.observed
-        pick, targets = _picker(asked), _unobserved(asked, observed)
+        pick, targets = _picker(asked), [at for at in asked if at not in observed]
         states = pick(model.state_names)
         shape = tuple(map(len, states))
         check_table(shape, "the joint", self.max_memory)
@@ -116,7 +115,7 @@ class Engine(Generic[ModelType]):
         model, findings = self.model, self._possible_findings(evidence, likelihoods)
         names, decode, observed = model.variables, model.decode, findings.observed
         asked = range(len(names)) if variables is None else self.positions(variables)
-        targets = _unobserved(asked, observed)
+        targets = [at for at in asked if at not in observed]
         codes, result = self.compute_map(findings, targets), Assignment()
         if not self.is_map_exact(findings, targets):
             result.exact = False
@@ -204,10 +203,10 @@ class Engine(Generic[ModelType]):
     def positions(self, variables: Iterable[Name]) -> list[int]:
         """Return the positions of distinct variables. A lone string is one variable."""
         try:
-            found = map(self.model.index, [variables] if isinstance(variables, str) else variables)
+            names = (variables,) if isinstance(variables, str) else iter(variables)
         except TypeError:
             raise QueryError(f"variables must be a list of names, not {variables!r}") from None
-        positions = list(found)
+        positions = [self.model.index(name) for name in names]
         if len(set(positions)) < len(positions):
             repeated = self.model.variables[Counter(positions).most_common(1)[0][0]]
             raise QueryError(f"the variable {repeated!r} is asked for twice")
@@ -216,7 +215,7 @@ class Engine(Generic[ModelType]):
     def discrete_positions(self, variables: Iterable[Name]) -> list[int]:
         """As `positions`, refusing numeric variables."""
         positions = self.positions(variables)
-        for position in positions:
+        for position in positions if len(self._discrete) < len(self.model.variables) else ():
             if not self.model.state_names[position]:
                 name = self.model.variables[position]
                 raise QueryError(f"{name!r} is numeric, so it has no table of probabilities")
@@ -282,10 +281,6 @@ class Engine(Generic[ModelType]):
             f"{type(self).__name__} cannot answer {query}; it answers "
             + ", ".join(sorted(self.capabilities))
         )
-
-
-def _unobserved(positions: Iterable[int], observed: Container[int]) -> list[int]:
-    return list(filterfalse(observed.__contains__, positions))
 
 
 def _picker(positions: Sequence[int]) -> Callable[[Sequence[Any]], tuple[Any, ...]]:

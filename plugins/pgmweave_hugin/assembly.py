@@ -1,83 +1,89 @@
-"""From a problem and an elimination order to a plan, checking the memory before taking any."""
+"""From a problem and an elimination order to a program, sized up before it takes any memory."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from pgmweave.arrays import Ints
-from pgmweave_hugin.limits import Limits
+from pgmweave.arrays import Floats, Ints
+from pgmweave.jit import glue
 from pgmweave_hugin.loading import SLOT, describe_layout, list_cells, list_slots, load_tables
-from pgmweave_hugin.merging import TABLE, Forest, merge_tables
-from pgmweave_hugin.plan import Plan, Program
-from pgmweave_hugin.problem import Problem, Reducer
-from pgmweave_hugin.propagation import COLLECT_STEPS, INPUT_STARTS
+from pgmweave_hugin.merging import NONE, TABLE, Forest, merge_tables
+from pgmweave_hugin.problem import Problem
+from pgmweave_hugin.propagation import COLLECT_STEPS, INPUT_STARTS, RESULTS, Program
+from pgmweave_hugin.pruning import Tables
 from pgmweave_hugin.steps import LOOPS, STEP, schedule
 from pgmweave_hugin.triangulation import Elimination
 
 # A clique is never written out, but the offsets of its outer loop are.
 _OFFSET_BYTES_PER_ENTRY = 0.25
-_LARGEST_CLIQUE = 2.0**40
-# Offsets within a table have 32 bits.
-_LARGEST_TABLE = 1 << 32
 
 
-def assemble(
-    reducer: Reducer,
-    problem: Problem,
-    elimination: Elimination,
-    limits: Limits,
-    *,
-    tiling: bool,
-    kept: bool,
-) -> Plan:
-    """Unless the plan is to be `kept`, its tables are loaded straight into the memory of a run."""
-    if elimination.largest > _LARGEST_CLIQUE:
-        limits.check(elimination, 8 * elimination.entries, addressable=False)
-    order, domains = elimination.order, problem.domains
-    rank_of = np.full(len(problem.states), -1)
-    rank_of[order] = np.arange(len(order))
-    one, results = len(problem.inputs.starts) - 1, len(problem.results.starts) - 1
-    summed = len(order) - (0 if problem.stages is None else int(problem.stages[order].sum()))
-    forest = _empty_forest(problem, elimination)
-    entries = merge_tables(forest, problem.inputs, problem.results, problem.probes, rank_of, summed)
-    addressable = entries < _LARGEST_TABLE or forest.tables["size"].max() < _LARGEST_TABLE
-    layout = np.empty(INPUT_STARTS + one + 2, np.int64)
-    work, slots_from, slot_count, result_entries = describe_layout(
-        forest, len(problem.tables), len(problem.slotted), layout
-    )
-    needed = 8 * (entries + result_entries) + _OFFSET_BYTES_PER_ENTRY * elimination.entries
-    limits.check(elimination, needed, addressable)
+class Outline(NamedTuple):
+    """The products of a plan, and where they go in memory.
 
-    products = int(layout[COLLECT_STEPS])
-    steps = np.zeros(3 * products + results, STEP)
-    loops = np.zeros(one + 1 + products + results, LOOPS)
-    step_count, offsets = schedule(forest, one, tiling, steps, loops)
-    loaded, starts = np.empty(layout[-1] if kept else entries), reducer.tables.state_starts
-    scratch = np.empty((2, reducer.most_rows), np.int64)
-    load_tables(
-        reducer.tables, domains, problem.tables, forest, rank_of, scratch, loaded[: layout[-1]]
-    )
-    inputs, memory = (loaded, None) if kept else (loaded[:0], loaded)
-    slots, cells = np.empty(slot_count, SLOT), np.empty(result_entries, np.int64)
-    if slot_count:
-        list_slots(starts, domains, problem.slotted, slots_from, slots)
-    if results:
-        list_cells(starts, domains, problem.wanted, len(problem.probes) > 0, forest, order, cells)
-    program = Program(steps[:step_count], loops, offsets, layout, inputs, slots, cells)
-    return Plan(
-        problem.question, program, forest, one, order, domains, starts, entries, work, memory
-    )
+    Attributes:
+        order: The variable at each rank.
+        one: The index in `forest` of the constant 1, which follows the inputs.
+        entries: The memory that a run needs.
+        work: The multiplications in the collect pass.
+        needed: The bytes that the program and a run need together.
+    """
+
+    forest: Forest
+    order: Ints
+    rank_of: Ints
+    layout: Ints
+    one: int
+    entries: int
+    result_entries: int
+    work: float
+    needed: float
 
 
-def _empty_forest(problem: Problem, elimination: Elimination) -> Forest:
-    inputs, results = len(problem.inputs.starts), len(problem.results.starts)
-    products = inputs + len(elimination.order)
-    ranks = (
-        len(problem.inputs.members) + products * elimination.widest + len(problem.results.members)
-    )
-    extents: Ints = problem.states[elimination.order]
-    return Forest(
-        np.zeros(inputs + products + results, TABLE),
-        np.empty(ranks, np.int64),
-        extents,
-        np.zeros(len(extents), np.int64),
+@glue
+def outline_of(problem: Problem, found: Elimination) -> Outline:
+    inputs, wanted, order = problem.inputs, problem.wanted, found.order
+    one, results = len(inputs.starts) - 1, len(wanted.starts) - 1
+    products = one + 1 + len(order)
+    forest = Forest(
+        np.zeros(one + products + results + 2, TABLE),
+        np.empty(len(inputs.members) + products * found.widest + len(wanted.members), np.int64),
+        np.empty(len(order), np.int64),
+        np.zeros(len(order), np.int64),
         np.zeros(2, np.int64),
     )
+    rank_of = np.empty(len(problem.states), np.int64)
+    lists = np.empty((4, len(forest.tables)), np.int64)
+    first_probe = one - results if problem.wants_joints else NONE
+    entries = merge_tables(
+        forest, inputs, wanted, first_probe, order, problem.states, problem.stages, rank_of, lists
+    )
+    layout = np.empty(INPUT_STARTS + one + 2, np.int64)
+    work, result_entries = describe_layout(forest, layout)
+    needed = 8 * (entries + result_entries) + _OFFSET_BYTES_PER_ENTRY * found.entries
+    return Outline(forest, order, rank_of, layout, one, entries, result_entries, work, needed)
+
+
+@glue
+def write_program(
+    tables: Tables, problem: Problem, outline: Outline, tiling: bool, memory: Floats, kept: bool
+) -> Program:
+    """Load the inputs into `memory`: the program's own if it is `kept`, or else that of its run."""
+    forest, layout, domains = outline.forest, outline.layout, problem.domains
+    products, results = layout[COLLECT_STEPS], layout[RESULTS]
+    steps = np.zeros(3 * products + results, STEP)
+    loops = np.zeros(outline.one + 1 + products + results, LOOPS)
+    step_count, offsets = schedule(forest, outline.one, tiling, steps, loops)
+    lists = np.empty((2, max(tables.most_rows, len(domains.extents))), np.int64)
+    loaded = memory[: layout[-1]]
+    load_tables(tables, domains, problem.tables, forest, outline.rank_of, lists, loaded)
+    slot_starts = layout[INPUT_STARTS + len(problem.tables) :]
+    slots = np.empty(slot_starts[len(problem.slotted)] - slot_starts[0], SLOT)
+    cells, starts = np.empty(outline.result_entries, np.int64), tables.state_starts
+    if len(slots):
+        list_slots(starts, domains, problem.slotted, slot_starts[0], slots)
+    if results:
+        wanted, order = problem.wanted, outline.order
+        list_cells(starts, domains, wanted, problem.wants_joints, forest, order, lists[0], cells)
+    inputs = memory if kept else memory[:0]
+    return Program(steps[:step_count], loops, offsets, layout, inputs, slots, cells)

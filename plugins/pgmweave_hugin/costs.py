@@ -12,4 +12,4 @@ def planning_cost(tables: int) -> float:
 
 
 def cost_of(plan: Plan) -> float:
-    return plan.work + _STEP * plan.one
+    return plan.outline.work + _STEP * plan.outline.one

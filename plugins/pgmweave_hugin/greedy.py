@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgmweave.arrays import Floats, Ints
-from pgmweave.jit import kernel, leaf
+from pgmweave.jit import leaf, leaf_kernel
 from pgmweave_hugin.moral_graph import END, connect_all, neighbours, remove
 from pgmweave_hugin.records import Records, Scopes, record, signed
 
@@ -194,7 +194,7 @@ def _shake(vertices: Records, attempt: int) -> None:
         vertices[position].bias = 1 + strength * float(state >> np.uint64(40)) / 2**24
 
 
-@kernel
+@leaf_kernel
 def search(
     states: Ints,
     scopes: Scopes,
@@ -205,8 +205,10 @@ def search(
     start: Graph,
     trial: Graph,
     scratch: Scratch,
-) -> None:
-    """Leave the best order found, and its outcome, in `start`, whose arrays come zeroed.
+) -> tuple[int, float, float, int, int]:
+    """Leave the best order found in `start`, whose arrays come zeroed.
+
+    Returns its length, or END if the links ran out, and the first four fields of its outcome.
 
     Variables of stage 0 go before those of stage 1; those with under two states are left out.
     `given_ranks`, unless empty, is tried first. Under SEARCH, tries go on until their work is
@@ -232,8 +234,8 @@ def search(
             _eliminate_stage(trial, scratch, stages, stage, current, min(best.entries, HOPELESS))
         outcome = trial.outcome[0]
         if outcome.links == END:
-            start.outcome[0].links = END
-            return
+            best.eliminated = END
+            break
         if outcome.entries < best.entries:
             trial.outcome[1] = outcome
             for index in range(shared, outcome.eliminated):
@@ -244,5 +246,4 @@ def search(
             break
         if attempt >= MIN_DEGREE - 1 and best.entries > reach:
             break
-    start.outcome[0] = best
-    start.outcome[0].work = work
+    return best.eliminated, best.entries, best.largest, best.widest, best.largest_vertex

@@ -21,7 +21,6 @@ from pgmweave.lanes import (
 )
 from pgmweave_hugin.contraction import roles
 from pgmweave_hugin.merging import Forest
-from pgmweave_hugin.plan import Program
 from pgmweave_hugin.propagation import (
     COLLECT_STEPS,
     INPUT_STARTS,
@@ -29,6 +28,7 @@ from pgmweave_hugin.propagation import (
     ROOT_ADDRESS,
     SAFE_TOTAL,
     SMALLEST_ENTRY,
+    Program,
 )
 from pgmweave_hugin.records import Offsets, Records, signed
 from pgmweave_hugin.traceback import trace

@@ -1,10 +1,15 @@
 """Refusing a tree that is too large, with what it would need."""
 
 from pgmweave import Network, TooLargeError, check_memory, format_bytes
+from pgmweave.memory import ALWAYS_AVAILABLE
+from pgmweave_hugin.assembly import Outline
 from pgmweave_hugin.triangulation import Elimination
 
 # Searching never shrinks a tree this many times, so one that far over the limit is given up on.
 _SEARCH_GAIN, _LARGE_MEMORY = 1000, 64 << 30
+_LARGEST_CLIQUE = 2.0**40
+# Offsets within a table have 32 bits.
+_LARGEST_TABLE = 1 << 32
 _WHAT = "this query's junction tree"
 
 
@@ -14,14 +19,25 @@ class Limits:
     Attributes:
         entries: The most numbers that could fit.
         out_of_reach: The size of a tree that is not worth a further search.
+        sure_bytes: What may be taken without a check.
     """
 
     def __init__(self, network: Network, max_memory: float | None) -> None:
         self._network, self._max_memory = network, max_memory
         self.entries = (max_memory or _LARGE_MEMORY) / 8
         self.out_of_reach = _SEARCH_GAIN * self.entries
+        self.sure_bytes = float(min(max_memory or ALWAYS_AVAILABLE, ALWAYS_AVAILABLE))
 
-    def check(self, found: Elimination, needed: float, addressable: bool) -> None:
+    def check_cliques(self, found: Elimination) -> None:
+        """Refuse a tree that is too large even to outline."""
+        if found.largest > _LARGEST_CLIQUE:
+            self._check(found, 8 * found.entries, addressable=False)
+
+    def check_outline(self, found: Elimination, outline: Outline) -> None:
+        if outline.needed > self.sure_bytes:
+            self._check(found, outline.needed, outline.forest.tables["size"].max() < _LARGEST_TABLE)
+
+    def _check(self, found: Elimination, needed: float, addressable: bool) -> None:
         try:
             check_memory(needed, _WHAT, self._max_memory)
         except TooLargeError as error:

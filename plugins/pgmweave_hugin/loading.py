@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgmweave.arrays import Floats, Ints
-from pgmweave.jit import kernel, leaf
+from pgmweave.jit import leaf, leaf_kernel
 from pgmweave_hugin.merging import Forest
 from pgmweave_hugin.propagation import COLLECT_STEPS, INPUT_STARTS, RESULTS, ROOT_ADDRESS
 from pgmweave_hugin.pruning import Domains, Tables, list_rows
@@ -48,35 +48,35 @@ def _load_dense(
             inputs[np.uint64(target + place * stride)] = values[np.uint64(start + states[place])]
 
 
-@kernel
+@leaf_kernel
 def load_tables(
     tables: Tables,
     domains: Domains,
     chosen: Ints,
     forest: Forest,
     rank_of: Ints,
-    scratch: Ints,
+    lists: Ints,
     inputs: Floats,
 ) -> None:
     """Write the `chosen` tables into `inputs`, cut to the domains and with their axes by rank.
 
-    Every later input becomes all ones. `scratch` has two lists with room for any table's rows.
+    Every later input becomes all ones. `lists` is room for two lists of any table's rows.
     """
-    targets = scratch[1]
+    all_rows, targets = lists[0], lists[1]
     for entry in range(forest.tables[len(chosen)].address, len(inputs)):
         inputs[entry] = 1.0
     for index in range(len(chosen)):
         table, address = chosen[index], forest.tables[index].address
-        first, last = tables.scope_starts[table], tables.scope_starts[table + 1] - 1
+        first, last = tables.scopes.starts[table], tables.scopes.starts[table + 1] - 1
         count, targets[0] = 1, address
         for member in range(last - 1, first - 1, -1):
-            variable = tables.scope_members[member]
+            variable = tables.scopes.members[member]
             stride = _stride(forest, index, rank_of[variable])
             for entry in range(count * (domains.extents[variable] - 1)):
                 targets[entry + count] = targets[entry] + stride
             count *= domains.extents[variable]
-        rows = scratch[0, : list_rows(tables, domains, table, scratch[0])]
-        variable = tables.scope_members[last]
+        rows = all_rows[: list_rows(tables, domains, table, all_rows)]
+        variable = tables.scopes.members[last]
         stride, start = _stride(forest, index, rank_of[variable]), tables.state_starts[variable]
         if tables.has_zeros[table]:
             for entry in range(np.uint64(address), np.uint64(address + forest.tables[index].size)):
@@ -89,7 +89,7 @@ def load_tables(
             _load_dense(values, width, states, stride, rows, targets, inputs)
 
 
-@kernel
+@leaf_kernel
 def list_slots(
     state_starts: Ints, domains: Domains, variables: Ints, address: int, slots: Records
 ) -> None:
@@ -105,7 +105,7 @@ def list_slots(
             count += 1
 
 
-@kernel
+@leaf_kernel
 def list_cells(
     state_starts: Ints,
     domains: Domains,
@@ -113,10 +113,10 @@ def list_cells(
     joints: bool,
     forest: Forest,
     order: Ints,
+    strides: Ints,
     cells: Ints,
 ) -> None:
     """Say where each entry of the results goes: by `state_starts`, or for `joints` end to end."""
-    strides = np.empty(len(domains.extents), np.int64)
     start = full_start = 0
     for number in range(len(wanted.starts) - 1):
         full_size = 1
@@ -138,14 +138,9 @@ def list_cells(
         start, full_start = start + count, full_start + full_size
 
 
-@kernel
-def describe_layout(
-    forest: Forest, loaded: int, slotted: int, layout: Ints
-) -> tuple[float, int, int, int]:
-    """Fill in the `layout` of a forest whose inputs start with `loaded` and `slotted` tables.
-
-    Returns the work of collecting, the address and number of the slots, and the results' entries.
-    """
+@leaf_kernel
+def describe_layout(forest: Forest, layout: Ints) -> tuple[float, int]:
+    """Fill in a forest's `layout`. Return the work of collecting, and the results' entries."""
     tables, root, one = forest.tables, forest.counts[1], len(layout) - INPUT_STARTS - 2
     layout[COLLECT_STEPS], layout[RESULTS] = root - one, forest.counts[0] - root - 1
     layout[ROOT_ADDRESS] = tables[root].address
@@ -157,5 +152,4 @@ def describe_layout(
         work += tables[index].product_size
     for index in range(root + 1, forest.counts[0]):
         result_entries += tables[index].size
-    slots_from = tables[loaded].address
-    return work, slots_from, tables[loaded + slotted].address - slots_from, result_entries
+    return work, result_entries

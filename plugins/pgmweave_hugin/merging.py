@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmweave.arrays import Ints
-from pgmweave.jit import kernel, leaf
+from pgmweave.jit import leaf, leaf_kernel
 from pgmweave_hugin.records import Records, Scopes, record
 
 NONE = -1
@@ -62,11 +62,13 @@ def _new_table(forest: Forest) -> int:
 
 @leaf
 def _add_scope(forest: Forest, scopes: Scopes, number: int, rank_of: Ints) -> int:
-    """Add a table over one of `scopes`, sorting its variables by rank."""
+    """Add a table over one of `scopes`, sorting by rank the variables that have one."""
     index = _new_table(forest)
     table, ranks = forest.tables[index], forest.ranks
     for member in range(scopes.starts[number], scopes.starts[number + 1]):
         rank, place = rank_of[scopes.members[member]], table.end
+        if rank == NONE:
+            continue
         while place > table.start and ranks[place - 1] > rank:
             ranks[place] = ranks[place - 1]
             place -= 1
@@ -167,7 +169,7 @@ def _add_inputs(forest: Forest, inputs: Scopes, rank_of: Ints, heads: Ints, host
 
 
 @leaf
-def _add_results(forest: Forest, wanted: Scopes, probes: Ints, rank_of: Ints, best: Ints) -> None:
+def _add_results(forest: Forest, wanted: Scopes, probe: int, rank_of: Ints, best: Ints) -> None:
     """Add a table for each wanted scope, with `left` the cheapest table to read it from."""
     tables, ranks, root = forest.tables, forest.ranks, forest.counts[1]
     costs = forest.uses
@@ -185,7 +187,7 @@ def _add_results(forest: Forest, wanted: Scopes, probes: Ints, rank_of: Ints, be
         if result.start == result.end:
             result.left = root
         else:
-            result.left = probes[number] if len(probes) else best[ranks[result.start]]
+            result.left = best[ranks[result.start]] if probe == NONE else probe + number
         result.product_size = tables[result.left].size
         tables[result.left].is_read = True
 
@@ -219,20 +221,41 @@ def _assign_addresses(forest: Forest, one: int) -> int:
     return used
 
 
-@kernel
-def merge_tables(
-    forest: Forest, inputs: Scopes, wanted: Scopes, probes: Ints, rank_of: Ints, summed: int
-) -> int:
-    """Fill a zeroed forest, and return the number of entries that running it needs.
+@leaf
+def _rank(order: Ints, states: Ints, stages: Ints, rank_of: Ints, extents: Ints) -> int:
+    """Fill in `rank_of` and `extents`, and return the number of variables to sum out."""
+    summed = 0
+    for variable in range(len(rank_of)):
+        rank_of[variable] = NONE
+    for rank in range(len(order)):
+        rank_of[order[rank]], extents[rank] = rank, states[order[rank]]
+        summed += not stages[order[rank]]
+    return summed
 
-    The first `summed` ranks are summed out and the rest maximised. `probes`, unless empty, names
-    an input to read each wanted scope from; otherwise each has one variable at most.
+
+@leaf_kernel
+def merge_tables(
+    forest: Forest,
+    inputs: Scopes,
+    wanted: Scopes,
+    first_probe: int,
+    order: Ints,
+    states: Ints,
+    stages: Ints,
+    rank_of: Ints,
+    lists: Ints,
+) -> int:
+    """Fill a zeroed forest and `rank_of`, and return the number of entries that running it needs.
+
+    Variables of stage 0 are summed out and the rest maximised. The wanted scopes are read from the
+    inputs that start at `first_probe`; if that is NONE, each has one variable. `lists` is room for
+    four lists of all the tables.
     """
+    summed = _rank(order, states, stages, rank_of, forest.extents)
     count, tables = len(forest.extents), forest.tables
-    lists = np.empty((3, count + 1), np.int64)
     for rank in range(count + 1):
         lists[0, rank] = lists[1, rank] = lists[2, rank] = NONE
-    heads, pending = lists[0], np.empty(len(tables), np.int64)
+    heads, pending = lists[0], lists[3]
     _add_inputs(forest, inputs, rank_of, heads, lists[1])
     one = root = _new_table(forest)
     for rank in range(count + 1):
@@ -247,5 +270,5 @@ def merge_tables(
         if rank < count:
             _send(forest, product, product, heads)
     forest.counts[1] = root
-    _add_results(forest, wanted, probes, rank_of, lists[2])
+    _add_results(forest, wanted, first_probe, rank_of, lists[2])
     return _assign_addresses(forest, one)

@@ -12,13 +12,21 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from pgmweave import Network, TooLargeError
-from pgmweave.arrays import Ints
-from pgmweave_hugin.assembly import assemble
+from pgmweave.arrays import Bools, Ints
+from pgmweave_hugin.assembly import outline_of, write_program
 from pgmweave_hugin.costs import LANE_GAIN, cost_of, planning_cost
 from pgmweave_hugin.greedy import SEARCH, WEIGHTED_FILL
 from pgmweave_hugin.limits import Limits
-from pgmweave_hugin.plan import ALL_MARGINALS, EVIDENCE, Case, Plan, Question
-from pgmweave_hugin.problem import Problem, Reducer
+from pgmweave_hugin.plan import Case, Plan
+from pgmweave_hugin.problem import Problem, Source, reduce, relevant_tables, source_of
+from pgmweave_hugin.question import (
+    ALL_MARGINALS,
+    EVIDENCE,
+    JOINTS,
+    MAX_JOINTS,
+    WEIGHTED,
+    Question,
+)
 from pgmweave_hugin.splitting import barren_leaves, split
 from pgmweave_hugin.triangulation import (
     LASTING_EFFORT,
@@ -53,110 +61,150 @@ class Planner:
         order_is_given: bool,
         max_memory: float | None,
     ) -> None:
-        self.reducer = Reducer(network)
+        self.network, self.source = network, source_of(network)
         self._standing = lru_cache(_STANDING_PLANS)(self._make_standing)
-        self._network, self._rule, self._limits = network, rule, Limits(network, max_memory)
+        self._rule, self._limits = rule, Limits(network, max_memory)
         self._whole_order, self._order_is_given = whole_order, order_is_given
         self._wide = min(_WORTH_SPLITTING, self._limits.entries / 4)
+        # Every variable gets a slot for its findings, so that one plan serves all evidence.
+        self._any_codes = np.full(len(network.variables), WEIGHTED)
 
     @cached_property
     def small_plan(self) -> Plan | None:
         """The standing plan for all marginals, if no query could be planned in the time it runs."""
         return self._standing_within(ALL_MARGINALS, planning_cost(0))
 
+    @cached_property
+    def fair_plan(self) -> Plan | None:
+        """The standing plan for all marginals, if it beats planning for the largest queries."""
+        return self._standing_within(ALL_MARGINALS, planning_cost(len(self.network.scopes)))
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether the whole tree is small, so that nearly every query's is."""
+        return self._rough_entries <= _LARGE_TREE
+
+    def one_call_settings(self) -> tuple[Source, int, Ints, float, float]:
+        """Return the leading arguments of `plan_and_run`, under which it plans as `plans` does."""
+        most_entries = min(self._worth_more, self._wide)
+        return self.source, self._rule, self._given_ranks, most_entries, self._limits.sure_bytes
+
     def batch_plan(self, question: Question, rows: int, lanes: int) -> Plan | None:
         """Return a standing plan, if running it in lanes would beat answering each row."""
-        budget = LANE_GAIN * planning_cost(len(self._network.scopes))
+        budget = LANE_GAIN * planning_cost(len(self.network.scopes))
         plan = self._standing_within(question, budget) if rows >= _FEWEST_ROWS else None
         room = min(_MOST_LANE_ENTRIES, self._limits.entries)
-        return plan if plan and lanes * plan.entries <= room else None
+        return plan if plan and lanes * plan.outline.entries <= room else None
 
     def plans(self, question: Question, case: Case) -> Iterable[Plan | None]:
-        """Return the cheapest plan, or several that share out the marginals. They may give more."""
-        if question.joints or question.maximised not in ((), "all"):
-            # Such variables widen the tree, and the question may never come again.
-            plan = self._standing_within(question, planning_cost(0), self._rough_entries * 4)
-            return [plan or self.plan_for_case(question, case)]
-        if self.small_plan:
+        """Yield the cheapest plan, or several that share out the marginals. They may give more."""
+        goal, asked = question
+        widens_the_tree = goal >= JOINTS and len(asked) > 0
+        if not widens_the_tree and self.small_plan:
             return [self.small_plan]
-        relevant = self.reducer.relevant(question, case)
-        budget = planning_cost(int(np.count_nonzero(relevant)))
-        if plan := self._standing_within(ALL_MARGINALS, budget):
+        relevant = self.relevant(question, case.codes)
+        plan = None if widens_the_tree else self.fair_plan
+        if plan and cost_of(plan) <= planning_cost(int(np.count_nonzero(relevant))):
             return [plan]
-        if (problem := self.reducer.for_case(question, case, relevant)) is None:
+        problem = reduce(self.source, goal, question.as_array, case.codes, relevant)
+        if not problem.possible:
             return []
-        if (
-            self._network.is_bayesian
-            and self._rough_entries > self._wide
-            and question.singles != ()
-        ):
-            leaves = barren_leaves(self.reducer, case, relevant).tolist()
+        wants_marginals = goal < JOINTS and len(problem.wanted.members) > 1
+        if wants_marginals and self.network.is_bayesian and self._rough_entries > self._wide:
+            leaves = barren_leaves(self.source, relevant, self.relevant(EVIDENCE, case.codes))
             if len(leaves) > 1:
-                return self._together_or_apart(problem, case, leaves)
-        return [self._assemble(problem, self._best_order(problem))]
+                return self._together_or_apart(question, problem, case, leaves)
+        return [self._assemble(question, problem, self._best_order(problem))]
 
     def plan_for_case(self, question: Question, case: Case, tiling: bool = True) -> Plan | None:
-        problem = self.reducer.for_case(question, case, self.reducer.relevant(question, case))
-        return (
-            None if problem is None else self._assemble(problem, self._best_order(problem), tiling)
-        )
+        if problem := self._problem(question, case.codes):
+            return self._assemble(question, problem, self._best_order(problem), tiling)
+        return None
+
+    def relevant(self, question: Question, codes: Ints) -> Bools:
+        """Mark the tables that the answer depends on."""
+        return relevant_tables(self.source, question.goal, question.as_array, codes)
+
+    def _problem(self, question: Question, codes: Ints) -> Problem | None:
+        relevant = self.relevant(question, codes)
+        problem = reduce(self.source, question.goal, question.as_array, codes, relevant)
+        return problem if problem.possible else None
 
     def _together_or_apart(
-        self, problem: Problem, case: Case, leaves: list[int]
+        self, question: Question, problem: Problem, case: Case, leaves: list[int]
     ) -> Iterable[Plan | None]:
         found = self._search(problem, QUERY_EFFORT, self._wide)
         if found.entries <= self._wide:
-            return [self._assemble(problem, found)]
+            return [self._assemble(question, problem, found)]
         budget = found.entries / 2 if found.entries < self._limits.entries else _LONGEST_SPLIT
-        if parts := split(self.reducer, case, leaves, partial(self._rough_size, case), budget):
+        relevant = partial(self.relevant, codes=case.codes)
+        if parts := split(case.codes, leaves, relevant, partial(self._rough_size, case), budget):
             return (self.plan_for_case(part, case) for part in parts)
-        return [self._assemble(problem, self._best_order(problem))]
+        return [self._assemble(question, problem, self._best_order(problem))]
 
-    def _standing_within(self, question: Question, budget: float, guess: float = 0) -> Plan | None:
-        plan = self._standing(question) if max(guess, self._rough_entries / 2) <= budget else None
+    def _standing_within(self, question: Question, budget: float) -> Plan | None:
+        plan = self._standing(question) if self._rough_entries / 2 <= budget else None
         return plan if plan and cost_of(plan) <= budget else None
 
     def _make_standing(self, question: Question) -> Plan | None:
-        if (problem := self.reducer.for_any_case(question)) is None:
+        if (problem := self._problem(question, self._any_codes)) is None:
             return None
-        effort = QUERY_EFFORT if question.joints or question.maximised else LASTING_EFFORT
         affordable = 2 * LANE_GAIN * planning_cost(len(problem.tables))
-        found = self._search(problem, effort, affordable)
+        found = self._search(problem, LASTING_EFFORT, affordable)
         with suppress(TooLargeError):
             if found.entries <= affordable:
-                return assemble(self.reducer, problem, found, self._limits, tiling=False, kept=True)
+                return self._assemble(question, problem, found, tiling=False, kept=True)
         return None
 
-    def _assemble(self, problem: Problem, found: Elimination, tiling: bool = True) -> Plan:
-        tiling = tiling and problem.question.maximised != "all"
-        return assemble(self.reducer, problem, found, self._limits, tiling=tiling, kept=False)
+    def _assemble(
+        self,
+        question: Question,
+        problem: Problem,
+        found: Elimination,
+        tiling: bool = True,
+        kept: bool = False,
+    ) -> Plan:
+        self._limits.check_cliques(found)
+        outline, tables = outline_of(problem, found), self.source.tables
+        self._limits.check_outline(found, outline)
+        memory = np.empty(outline.layout[-1] if kept else outline.entries)
+        tiling = tiling and question.goal != MAX_JOINTS
+        program = write_program(tables, problem, outline, tiling, memory, kept)
+        states = tables.state_starts, problem.domains.states
+        shape = outline.forest, outline.one, outline.order, *states
+        return Plan(question, program, outline, shape, None if kept else memory)
 
     def _search(self, problem: Problem, effort: float, reach: float) -> Elimination:
-        ranks = self._whole_ranks if self._order_is_given else NO_RANKS
         states, scopes, stages = problem.states, problem.inputs, problem.stages
-        return eliminate(states, scopes, self._rule, effort, stages, ranks, reach=reach)
+        return eliminate(states, scopes, self._rule, effort, stages, self._given_ranks, reach=reach)
 
     def _best_order(self, problem: Problem) -> Elimination:
         found = self._search(problem, QUERY_EFFORT, self._limits.out_of_reach)
-        worth_more = max(_LARGE_TREE, self._rough_entries * _MOST_OF_THE_TREE)
         searching = self._rule == SEARCH and not self._order_is_given
-        if not (searching and worth_more < found.entries < self._limits.out_of_reach):
+        if not (searching and self._worth_more < found.entries < self._limits.out_of_reach):
             return found
         states, scopes, stages = problem.states, problem.inputs, problem.stages
         followed = eliminate(states, scopes, WEIGHTED_FILL, 0.0, stages, self._whole_ranks)
         return followed if followed.entries < found.entries else found
 
     def _rough_size(self, case: Case, question: Question) -> float:
-        problem = self.reducer.for_case(question, case, self.reducer.relevant(question, case))
+        problem = self._problem(question, case.codes)
         return 0.0 if problem is None else self._search(problem, 0.0, 0.0).entries
 
     @cached_property
     def _rough_entries(self) -> float:
         """The size of the whole tree after a single try."""
-        problem = self.reducer.for_any_case(EVIDENCE)
-        if problem is None:
-            return 0.0
-        return eliminate(problem.states, problem.inputs, self._rule, 0.0).entries
+        if problem := self._problem(EVIDENCE, self._any_codes):
+            return eliminate(problem.states, problem.inputs, self._rule, 0.0).entries
+        return 0.0
+
+    @property
+    def _worth_more(self) -> float:
+        return max(_LARGE_TREE, self._rough_entries * _MOST_OF_THE_TREE)
+
+    @property
+    def _given_ranks(self) -> Ints:
+        return self._whole_ranks if self._order_is_given else NO_RANKS
 
     @cached_property
     def _whole_ranks(self) -> Ints:

@@ -1,140 +1,171 @@
 """What is left of a network for one question: the tables that matter, over the states left."""
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmweave import Network
-from pgmweave.arrays import Bools, Ints, ranges
-from pgmweave_hugin.plan import Case, Question
-from pgmweave_hugin.pruning import (
-    Domains,
-    append_varying,
-    index_tables,
-    mark_ancestors,
-    prune_states,
-    row_counts,
+from pgmweave.arrays import Bools, Ints
+from pgmweave.jit import glue, leaf, leaf_kernel
+from pgmweave_hugin.pruning import Domains, Tables, index_tables, prune_states, whole_domains
+from pgmweave_hugin.question import (
+    EVERY_MARGINAL,
+    JOINTS,
+    MARGINAL_MAP,
+    MAX_JOINTS,
+    UNOBSERVED,
+    WEIGHTED,
+    list_wanted,
+    mark_relevant,
 )
 from pgmweave_hugin.records import Scopes
 
-_NONE = np.empty(0, np.int64)
+
+class Source(NamedTuple):
+    """A network as the kernels take it.
+
+    Attributes:
+        prior: The states that can occur at all.
+        loose: The variables that are in no table.
+    """
+
+    tables: Tables
+    prior: Domains
+    loose: Bools
+    is_bayesian: bool
 
 
 class Problem(NamedTuple):
     """`inputs` are the scopes of `tables`, then of `slotted`, then of the joints asked for.
 
+    They leave out the variables that have one state left.
+
     Attributes:
+        possible: False if pruning proved the evidence impossible; then the rest means nothing.
         states: Each variable's number of states left; 0 if it is barren.
+        stages: 1 for the variables of a marginal MAP, which are eliminated last.
         tables: The network's tables that matter.
         slotted: The variables that get a table for their findings, filled in at each run.
-        wanted: The scopes of the results, as asked for.
-        results: The same, like `inputs` without the variables that have one state left.
-        probes: For each joint, the input of ones whose ratio it is read from.
-        stages: If only some variables are maximised, 1 for those, which are eliminated last.
+        wanted: The scopes of the results.
     """
 
-    question: Question
+    possible: bool
     domains: Domains
     states: Ints
+    stages: Ints
     tables: Ints
     slotted: Ints
     inputs: Scopes
     wanted: Scopes
-    results: Scopes
-    probes: Ints
-    stages: Ints | None
+    wants_joints: bool
 
 
-class Reducer:
-    """Cuts a network down to problems."""
-
-    def __init__(self, network: Network) -> None:
-        self.network = network
-        self.tables = index_tables(network)
-        self.scopes = Scopes(self.tables.scope_starts, self.tables.scope_members)
-        self.most_rows = int(row_counts(network).max(initial=1))
-        self.no_evidence = np.full(len(network.variables), -1)
-        self._everyone = np.arange(len(network.variables))
-        self._singles = Scopes.singles(self._everyone)
-        self._has_scope = np.diff(network.scope_starts) > 0
-        self._loose = np.flatnonzero(
-            np.bincount(network.scope_members, None, len(self._everyone)) == 0
-        )
-
-    @cached_property
-    def prior_domains(self) -> Domains | None:
-        """The states that can occur at all; None if the network gives everything weight zero."""
-        counts = self.network.cardinalities
-        states = ranges(np.zeros_like(counts), counts)
-        domains = Domains(counts.copy(), states, states.copy())
-        return domains if self._prune(domains, self._has_scope, self.no_evidence, True) else None
-
-    def relevant(self, question: Question, case: Case) -> Bools:
-        """Mark the tables that the answer depends on."""
-        if not self.network.is_bayesian or question.singles is None or question.maximised == "all":
-            return self._has_scope
-        marked = case.codes >= 0
-        asked = [*question.singles, *question.maximised, *case.weighted]
-        marked[asked + [member for joint in question.joints for member in joint]] = True
-        mark_ancestors(*self.scopes, marked)
-        return marked
-
-    def for_case(self, question: Question, case: Case, relevant: Bools) -> Problem | None:
-        """Slice the evidence out. Returns None if that proves it impossible."""
-        if self.prior_domains is None:
-            return None
-        domains = Domains(*map(np.ndarray.copy, self.prior_domains))
-        if not self._prune(domains, relevant, case.codes, False):
-            return None
-        slotted = self._loose
-        if case.weighted:
-            slotted = np.union1d(slotted, case.weighted)
-        singles = (case.codes < 0).nonzero()[0] if question.singles is None else question.singles
-        return self._problem(question, domains, relevant, slotted, singles)
-
-    def for_any_case(self, question: Question) -> Problem | None:
-        """Keep every table and give every variable a slot, so that one plan serves all evidence."""
-        if self.prior_domains is None:
-            return None
-        singles = self._everyone if question.singles is None else question.singles
-        return self._problem(question, self.prior_domains, self._has_scope, self._everyone, singles)
-
-    def _prune(self, domains: Domains, relevant: Bools, codes: Ints, afresh: bool) -> bool:
-        rows = np.empty(self.most_rows, np.int64)
-        return prune_states(self.tables, domains, relevant, codes, afresh, rows)
-
-    def _problem(
-        self,
-        question: Question,
-        domains: Domains,
-        relevant: Bools,
-        slotted: Ints,
-        singles: Sequence[int] | Ints,
-    ) -> Problem:
-        extents, tables, joints = domains.extents, relevant.nonzero()[0], question.joints
-        wanted = Scopes.of(joints) if joints else Scopes.singles(np.array(singles, np.int64))
-        numbers, before = np.arange(len(wanted.starts) - 1), len(tables) + len(slotted)
-        room = len(self.scopes.members) + len(slotted) + len(wanted.members)
-        inputs = _empty_scopes(before + len(joints), room)
-        results = _empty_scopes(len(numbers), len(wanted.members))
-        append_varying(self.scopes, tables, extents, inputs, 0)
-        append_varying(wanted, numbers, extents, results, 0)
-        if len(slotted):
-            append_varying(self._singles, slotted, extents, inputs, len(tables))
-        if joints:
-            append_varying(wanted, numbers, extents, inputs, before)
-        states = extents * relevant if self.network.is_bayesian else extents
-        inputs = Scopes(inputs.starts, inputs.members[: inputs.starts[-1]])
-        probes = numbers + before if joints else _NONE
-        stages = None
-        if question.maximised not in ((), "all"):
-            stages = np.bincount(question.maximised, minlength=len(states))
-        return Problem(
-            question, domains, states, tables, slotted, inputs, wanted, results, probes, stages
-        )
+def source_of(network: Network) -> Source:
+    tables, prior, count = index_tables(network), whole_domains(network), len(network.variables)
+    loose = np.bincount(network.scope_members, minlength=count) == 0
+    source = Source(tables, prior, loose, network.is_bayesian)
+    codes = np.full(count, UNOBSERVED)
+    # If this fails it leaves an empty domain, at which every later pruning fails too.
+    prune_states(tables, prior, relevant_tables(source, EVERY_MARGINAL, codes, codes), codes, True)
+    return source
 
 
-def _empty_scopes(count: int, room: int) -> Scopes:
-    return Scopes(np.zeros(count + 1, np.int64), np.empty(room, np.int64))
+@glue
+def relevant_tables(source: Source, goal: int, asked: Ints, codes: Ints) -> Bools:
+    scopes = source.tables.scopes
+    marked, stack = np.empty(len(scopes.starts) - 1, np.bool_), np.empty(len(codes) + 1, np.int64)
+    mark_relevant(scopes, source.is_bayesian, goal, asked, codes, marked, stack)
+    return marked
+
+
+@glue
+def reduce(source: Source, goal: int, asked: Ints, codes: Ints, relevant: Bools) -> Problem:
+    """Slice the evidence out of the `relevant` tables."""
+    prior, scopes, room = source.prior, source.tables.scopes, len(codes) + len(asked) + 1
+    domains = Domains(prior.extents.copy(), prior.places.copy(), prior.states.copy())
+    # Not a constant, for which numba would compile the kernel a second time.
+    possible = prune_states(source.tables, domains, relevant, codes, room == 0)
+    states, stages = domains.extents.copy(), np.zeros(len(codes), np.int64)
+    _set_aside(source.is_bayesian, relevant, goal, asked, states, stages)
+    chosen = np.empty(len(relevant) + room, np.int64)
+    inputs = _room_for_scopes(len(chosen), len(scopes.members) + room)
+    wanted, joints = _room_for_scopes(room, room), goal in (JOINTS, MAX_JOINTS)
+    tables, slotted, results = _list_scopes(
+        scopes, source.loose, states, relevant, goal, asked, codes, chosen, inputs, wanted
+    )
+    return Problem(
+        possible,
+        domains,
+        states,
+        stages,
+        chosen[:tables],
+        chosen[tables : tables + slotted],
+        _first_scopes(inputs, tables + slotted + joints * results),
+        _first_scopes(wanted, results),
+        joints,
+    )
+
+
+@glue
+def _room_for_scopes(count: int, members: int) -> Scopes:
+    return Scopes(np.empty(count, np.int64), np.empty(members, np.int64))
+
+
+@glue
+def _first_scopes(scopes: Scopes, count: int) -> Scopes:
+    return Scopes(scopes.starts[: count + 1], scopes.members[: scopes.starts[count]])
+
+
+@leaf_kernel
+def _set_aside(
+    is_bayesian: bool, relevant: Bools, goal: int, asked: Ints, states: Ints, stages: Ints
+) -> None:
+    """Take the barren variables' states away, and put off the variables to maximise over."""
+    for variable in range(len(states) if is_bayesian else 0):
+        states[variable] *= relevant[variable]
+    for index in range(len(asked) if goal == MARGINAL_MAP else 0):
+        stages[asked[index]] = 1
+
+
+@leaf
+def _append(members: Ints, states: Ints, inputs: Scopes, number: int) -> None:
+    """Make the `members` that have several states left the input with this number."""
+    length = inputs.starts[number]
+    for index in range(len(members)):
+        inputs.members[length] = members[index]
+        length += states[members[index]] > 1
+    inputs.starts[number + 1] = length
+
+
+@leaf_kernel
+def _list_scopes(
+    scopes: Scopes,
+    loose: Bools,
+    states: Ints,
+    relevant: Bools,
+    goal: int,
+    asked: Ints,
+    codes: Ints,
+    chosen: Ints,
+    inputs: Scopes,
+    wanted: Scopes,
+) -> tuple[int, int, int]:
+    """List the tables, then the slotted variables, in `chosen`. Count these, and the results."""
+    count = inputs.starts[0] = 0
+    for table in range(len(relevant)):
+        if relevant[table]:
+            chosen[count] = table
+            members = scopes.members[scopes.starts[table] : scopes.starts[table + 1]]
+            _append(members, states, inputs, count)
+            count += 1
+    tables = count
+    for variable in range(len(codes)):
+        if loose[variable] or codes[variable] == WEIGHTED:
+            chosen[count] = variable
+            _append(chosen[count : count + 1], states, inputs, count)
+            count += 1
+    results = list_wanted(goal, asked, codes, wanted)
+    for number in range(results if goal >= JOINTS else 0):
+        members = wanted.members[wanted.starts[number] : wanted.starts[number + 1]]
+        _append(members, states, inputs, count + number)
+    return tables, count - tables, results

@@ -6,11 +6,12 @@ up if one spans so wide a range that a product could underflow. LOGS always work
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from pgmweave.arrays import Floats, Ints
-from pgmweave.jit import kernel, leaf, subkernel
+from pgmweave.jit import leaf, leaf_kernel, subkernel
 from pgmweave_hugin.contraction import (
     contract_blocks,
     contract_logs,
@@ -24,6 +25,18 @@ SAFE_TOTAL = 1e-200
 # Entries of `layout`.
 COLLECT_STEPS, RESULTS, ROOT_ADDRESS, INPUT_STARTS = range(4)
 SMALLEST_ENTRY, LOWEST_PEAK, HIGHEST_PEAK = 1e-150, 1e-9, 1e9
+
+
+class Program(NamedTuple):
+    """The leading arguments of `propagate`."""
+
+    steps: Records
+    loops: Records
+    offsets: Offsets
+    layout: Ints
+    inputs: Floats
+    slots: Records
+    cells: Ints
 
 
 @leaf
@@ -97,7 +110,7 @@ def _deliver(reads: Records, cells: Ints, memory: Floats, mode: int, results: Fl
         first += len(table)
 
 
-@kernel
+@leaf_kernel
 def propagate(
     steps: Records,
     loops: Records,
@@ -115,7 +128,7 @@ def propagate(
 ) -> float:
     """Return ln P(e), or NaN if `mode` is not enough. Distribute only if `results` has room.
 
-    `codes` holds each variable's observed state or -1, and `weights` each state's likelihood.
+    `codes` holds each variable's observed state (negative: none), `weights` each state's weight.
     """
     for entry in range(len(inputs)):
         memory[entry] = inputs[entry]

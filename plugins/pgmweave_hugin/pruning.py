@@ -1,4 +1,4 @@
-"""What a query can do without: barren variables, and states that the evidence rules out."""
+"""The states that zeros rule out, given the evidence."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmweave import Network
-from pgmweave.arrays import Bools, Floats, Ints, starts_of
-from pgmweave.jit import kernel, leaf
+from pgmweave.arrays import Bools, Floats, Ints
+from pgmweave.jit import glue, leaf, leaf_kernel
 from pgmweave_hugin.records import Scopes
 
 # Pruning only saves time, so it may stop before nothing is left to prune.
@@ -21,10 +21,10 @@ class Tables(NamedTuple):
     """
 
     state_starts: Ints
-    scope_starts: Ints
-    scope_members: Ints
+    scopes: Scopes
     table_starts: Ints
     dense: Floats
+    most_rows: int
     has_zeros: Bools
     first_rows: Ints
     row_starts: Ints
@@ -46,36 +46,45 @@ class Domains(NamedTuple):
     states: Ints
 
 
-def row_counts(network: Network) -> Ints:
-    """Return each table's number of rows; none for a table over no variables."""
-    widths = np.append(network.cardinalities[network.scope_members], 1)
-    sizes = np.diff(network.table_starts) * (np.diff(network.scope_starts) > 0)
-    rows: Ints = sizes // widths[network.scope_starts[1:] - 1]
-    return rows
+def whole_domains(network: Network) -> Domains:
+    counts, starts = network.cardinalities, network.state_starts
+    states = np.arange(starts[-1]) - starts[:-1].repeat(counts)
+    return Domains(counts.copy(), states, states.copy())
 
 
 def index_tables(network: Network) -> Tables:
-    rows, starts = row_counts(network), network.table_starts
-    has_zeros = (np.minimum.reduceat(network.values, starts[:-1]) == 0) & (rows > 0)
-    first_rows = starts_of(rows * has_zeros)
-    room = np.diff(starts)[has_zeros].sum()
-    tables = Tables(
-        network.state_starts.copy(),
-        network.scope_starts.copy(),
-        network.scope_members.copy(),
-        starts,
-        network.values,
-        has_zeros,
-        first_rows,
-        np.zeros(first_rows[-1] + 1, np.int64),
-        np.empty(room, np.int32),
-        np.empty(room),
-    )
+    state_starts, starts = network.state_starts.copy(), network.table_starts
+    scopes = Scopes(network.scope_starts.copy(), network.scope_members.copy())
+    has_zeros, first_rows = np.empty(len(starts) - 1, bool), np.zeros(len(starts), np.int64)
+    dense = network.values
+    room, most_rows = _find_zeros(state_starts, scopes, starts, dense, has_zeros, first_rows)
+    row_starts, columns = np.zeros(first_rows[-1] + 1, np.int64), np.empty(room, np.int32)
+    index = has_zeros, first_rows, row_starts, columns
+    tables = Tables(state_starts, scopes, starts, dense, most_rows, *index, np.empty(room))
     _index_entries(tables)
     return tables
 
 
-@kernel
+@leaf_kernel
+def _find_zeros(
+    state_starts: Ints, scopes: Scopes, starts: Ints, dense: Floats, has_zeros: Bools, first: Ints
+) -> tuple[int, int]:
+    """Fill in `has_zeros` and `first` rows. Return the room for entries, and the most rows."""
+    room, most_rows = 1, 1
+    for table in range(len(has_zeros)):
+        size, zeros, rows = starts[table + 1] - starts[table], 0, 0
+        if scopes.starts[table] < scopes.starts[table + 1]:
+            last = scopes.members[scopes.starts[table + 1] - 1]
+            rows = size // (state_starts[last + 1] - state_starts[last])
+            for entry in range(np.uint64(starts[table]), np.uint64(starts[table + 1])):
+                zeros += dense[entry] == 0
+        has_zeros[table], most_rows = zeros > 0, max(most_rows, rows)
+        first[table + 1] = first[table] + (rows if zeros else 0)
+        room += size - zeros if zeros else 0
+    return room, most_rows
+
+
+@leaf_kernel
 def _index_entries(tables: Tables) -> None:
     count, starts = 0, tables.table_starts
     for table in range(len(starts) - 1):
@@ -89,31 +98,12 @@ def _index_entries(tables: Tables) -> None:
             tables.row_starts[row + 1] = count
 
 
-@kernel
-def mark_ancestors(scope_starts: Ints, scope_members: Ints, marked: Bools) -> None:
-    """Extend `marked` to its ancestors. The other variables are barren: their CPTs sum to 1."""
-    stack, height = np.empty(len(marked), np.int64), 0
-    for variable in range(len(marked)):
-        stack[height] = variable
-        height += marked[variable]
-        if height == len(marked):
-            return
-    while height:
-        height -= 1
-        child = stack[height]
-        for member in range(scope_starts[child], scope_starts[child + 1]):
-            parent = scope_members[member]
-            if not marked[parent]:
-                marked[parent], stack[height] = True, parent
-                height += 1
-
-
 @leaf
 def list_rows(tables: Tables, domains: Domains, table: int, rows: Ints) -> int:
     """List the rows of a table that the domains allow, in order, and return how many."""
     count, rows[0] = 1, 0
-    for member in range(tables.scope_starts[table], tables.scope_starts[table + 1] - 1):
-        variable = tables.scope_members[member]
+    for member in range(tables.scopes.starts[table], tables.scopes.starts[table + 1] - 1):
+        variable = tables.scopes.members[member]
         start, extent = tables.state_starts[variable], domains.extents[variable]
         width = tables.state_starts[variable + 1] - start
         for source in range(count - 1, -1, -1):
@@ -143,7 +133,7 @@ def _support_rows(
     tables: Tables, domains: Domains, table: int, rows: Ints, supported: Bools
 ) -> None:
     """Mark the last variable's supported places, and overwrite each row with whether it has any."""
-    last = tables.scope_members[tables.scope_starts[table + 1] - 1]
+    last = tables.scopes.members[tables.scopes.starts[table + 1] - 1]
     places, unsupported = domains.places[tables.state_starts[last] :], domains.extents[last]
     for place in range(unsupported):
         supported[place] = False
@@ -170,19 +160,37 @@ def _support_axis(alive: Ints, extent: int, inner: int, supported: Bools) -> Non
         supported[place] = found
 
 
-@kernel
+@glue
 def prune_states(
-    tables: Tables, domains: Domains, active: Bools, codes: Ints, afresh: bool, rows: Ints
+    tables: Tables, domains: Domains, active: Bools, codes: Ints, afresh: bool
 ) -> bool:
-    """Enter the observed `codes` (-1: none), then drop states that some table has only zeros for.
+    """Enter the observed `codes`, then drop states that some table has only zeros for.
 
-    Unless `afresh`, the domains were already pruned without the evidence. `rows` is scratch with
-    room for any table's rows. Returns False if the evidence proves impossible.
+    Unless `afresh`, the domains were already pruned without the evidence. Returns False if the
+    evidence proves impossible.
     """
-    starts, extents = tables.state_starts, domains.extents
-    supported = np.empty(len(domains.places), np.bool_)
-    changed_at = np.zeros(len(codes), np.int64)
-    scanned_at = np.zeros(len(active), np.int64)
+    supported, rows = np.empty(len(domains.places), np.bool_), np.empty(tables.most_rows, np.int64)
+    times = np.zeros((2, max(len(codes), len(active))), np.int64)
+    return _prune(tables, domains, active, codes, afresh, supported, rows, times)
+
+
+@leaf_kernel
+def _prune(
+    tables: Tables,
+    domains: Domains,
+    active: Bools,
+    codes: Ints,
+    afresh: bool,
+    supported: Bools,
+    rows: Ints,
+    times: Ints,
+) -> bool:
+    starts, extents, changed_at, scanned_at = (
+        tables.state_starts,
+        domains.extents,
+        times[0],
+        times[1],
+    )
     for variable in range(len(codes)):
         changed_at[variable] = afresh
         if codes[variable] >= 0:
@@ -198,10 +206,10 @@ def prune_states(
             table = turn if sweep % 2 else len(active) - 1 - turn
             if not (active[table] and tables.has_zeros[table]):
                 continue
-            first, last = tables.scope_starts[table], tables.scope_starts[table + 1] - 1
+            first, last = tables.scopes.starts[table], tables.scopes.starts[table + 1] - 1
             newest = 0
             for member in range(first, last + 1):
-                newest = max(newest, changed_at[tables.scope_members[member]])
+                newest = max(newest, changed_at[tables.scopes.members[member]])
             if newest <= scanned_at[table]:
                 continue
             clock += 1
@@ -210,7 +218,7 @@ def prune_states(
             _support_rows(tables, domains, table, alive, supported)
             inner = 1
             for member in range(last, first - 1, -1):
-                variable = tables.scope_members[member]
+                variable = tables.scopes.members[member]
                 if member < last:
                     _support_axis(alive, extents[variable], inner, supported)
                     inner *= extents[variable]
@@ -221,15 +229,3 @@ def prune_states(
         if clock == clock_before:
             break
     return True
-
-
-@kernel
-def append_varying(source: Scopes, chosen: Ints, extents: Ints, target: Scopes, at: int) -> None:
-    """Write the `chosen` scopes from list `at` of `target` on, less their settled variables."""
-    length = target.starts[at]
-    for index in range(len(chosen)):
-        for member in range(source.starts[chosen[index]], source.starts[chosen[index] + 1]):
-            if extents[source.members[member]] > 1:
-                target.members[length] = source.members[member]
-                length += 1
-        target.starts[at + index + 1] = length

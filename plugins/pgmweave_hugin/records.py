@@ -33,7 +33,3 @@ class Scopes(NamedTuple):
             members.extend(scope)
             starts.append(len(members))
         return cls(np.array(starts, np.int64), np.array(members, np.int64))
-
-    @classmethod
-    def singles(cls, variables: Ints) -> "Scopes":
-        return cls(np.arange(len(variables) + 1), variables)

@@ -2,30 +2,32 @@
 
 import numpy as np
 
+from pgmweave import Network
 from pgmweave.arrays import Bools, Ints, Name
 from pgmweave.structure import topological_order
 from pgmweave_hugin.plan import Run
-from pgmweave_hugin.problem import Reducer
 from pgmweave_hugin.traceback import sample_forward
 
 # Cases are drawn in blocks of about this many cells, which stay in cache.
 _BLOCK_CELLS, _FEWEST_CASES = 1 << 16, 256
 
 
-def draw(reducer: Reducer, run: Run, relevant: Bools, count: int, rng: np.random.Generator) -> Ints:
+def draw(network: Network, run: Run, relevant: Bools, count: int, rng: np.random.Generator) -> Ints:
     """Return state positions, shaped (count, variables), from a run over the `relevant` tables."""
-    network, variables = reducer.network, len(reducer.network.variables)
+    variables = len(network.variables)
     barren = np.flatnonzero(~relevant).tolist() if network.is_bayesian else []
     parents: dict[Name, list[int]] = {
         child: [at for at in network.scopes[child][:-1] if not relevant[at]] for child in barren
     }
     forward = np.array(topological_order(parents), np.int64)
-    tables = (network.state_starts, *reducer.scopes, network.table_starts, network.values)
+    scopes = network.scope_starts, network.scope_members
+    tables = (network.state_starts, *scopes, network.table_starts, network.values)
     draws = np.empty((variables, count), np.min_scalar_type(-network.cardinalities.max(initial=1)))
     size = max(_BLOCK_CELLS // max(variables, 1), _FEWEST_CASES)
     for start in range(0, count, size):
         cases = min(size, count - start)
-        codes = run.choose(cases, rng.random((len(run.plan.order), cases)))
+        codes = np.empty((variables, cases), np.int64)
+        run.choose(codes, rng.random((len(run.plan.outline.order), cases)))
         sample_forward(*tables, forward, rng.random((len(forward), cases)), codes)
         draws[:, start : start + size] = codes
     return draws.T

@@ -11,24 +11,24 @@ import numpy as np
 
 from pgmweave.arrays import Bools, Ints
 from pgmweave_hugin.costs import planning_cost
-from pgmweave_hugin.plan import EVIDENCE, Case, Question
-from pgmweave_hugin.problem import Reducer
+from pgmweave_hugin.problem import Source
+from pgmweave_hugin.question import EVIDENCE, SOME_MARGINALS, Question
 
 
-def barren_leaves(reducer: Reducer, case: Case, relevant: Bools) -> Ints:
+def barren_leaves(source: Source, relevant: Bools, above_findings: Bools) -> list[int]:
     """Return the `relevant` variables that have neither findings nor relevant children."""
-    starts, members = reducer.scopes
+    starts, members = source.tables.scopes
     is_parent = np.repeat(relevant, np.diff(starts))
     is_parent[starts[1:] - 1] = False
-    leaves = relevant & ~reducer.relevant(EVIDENCE, case)
+    leaves = relevant & ~above_findings
     leaves[members[is_parent]] = False
-    return leaves.nonzero()[0]
+    return leaves.nonzero()[0].tolist()
 
 
 def split(
-    reducer: Reducer,
-    case: Case,
+    codes: Ints,
     leaves: Sequence[int],
+    relevant: Callable[[Question], Bools],
     tree_size: Callable[[Question], float],
     budget: float,
 ) -> list[Question]:
@@ -36,19 +36,19 @@ def split(
 
     The leaves are halved until a group's tree is about as cheap as the evidence makes any tree.
     """
-    planning = planning_cost(int(np.count_nonzero(reducer.relevant(EVIDENCE, case))))
+    planning = planning_cost(int(np.count_nonzero(relevant(EVIDENCE))))
     least = tree_size(EVIDENCE) + 4 * planning
-    unanswered, parts, waiting = case.codes < 0, [], _halves(leaves)
+    unanswered, parts, waiting = codes < 0, [], _halves(leaves)
     while waiting:
         group = waiting.pop()
-        cost = tree_size(Question(group)) + planning
+        cost = tree_size(Question(SOME_MARGINALS, group)) + planning
         if len(group) > 1 and cost > least * math.sqrt(len(group)):
             waiting += _halves(group)
             cost = planning
         else:
-            answered = reducer.relevant(Question(group), case) & unanswered
+            answered = relevant(Question(SOME_MARGINALS, group)) & unanswered
             unanswered &= ~answered
-            parts.append(Question(answered.nonzero()[0].tolist()))
+            parts.append(Question(SOME_MARGINALS, answered.nonzero()[0].tolist()))
         budget -= cost
         if budget < least * len(waiting):
             return []

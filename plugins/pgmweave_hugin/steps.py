@@ -218,7 +218,7 @@ def schedule(
     forest: Forest, one: int, tiling: bool, steps: Records, loops: Records
 ) -> tuple[int, Offsets]:
     """Fill in zeroed `steps` and `loops`; return the number of steps, and the offsets."""
-    axes, total = np.empty(MOST_AXES, AXIS), 0
+    axes, total = np.empty(min(len(forest.extents), MOST_AXES), AXIS), 0
     for index in range(one + 1, forest.counts[0]):
         if forest.tables[index].product_size <= _BLOCK:
             total += 1 + forest.tables[index].product_size

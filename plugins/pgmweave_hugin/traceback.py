@@ -54,7 +54,7 @@ def trace(
 
     With several `lanes`, `memory` holds one case in each; otherwise all cases share it.
     """
-    tables, all_axes = forest.tables, np.empty(MOST_AXES, AXIS)
+    tables, all_axes = forest.tables, np.empty(min(len(order), MOST_AXES), AXIS)
     places, most = np.empty((len(order), codes.shape[1]), np.int64), 1
     for rank in range(len(order)):
         for case in range(codes.shape[1]):

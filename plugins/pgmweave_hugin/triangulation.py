@@ -7,7 +7,9 @@ import numpy as np
 
 from pgmweave import UnknownNameError
 from pgmweave.arrays import Ints
+from pgmweave.jit import glue
 from pgmweave_hugin import greedy
+from pgmweave_hugin.greedy import OUTCOME, Graph, Scratch, search
 from pgmweave_hugin.moral_graph import END, LINK, VERTEX
 from pgmweave_hugin.records import Scopes
 
@@ -45,6 +47,7 @@ def rule_of(heuristic: str | None) -> int:
     return greedy.SEARCH if heuristic is None else HEURISTICS[heuristic]
 
 
+@glue
 def eliminate(
     states: Ints,
     scopes: Scopes,
@@ -55,29 +58,33 @@ def eliminate(
     share: float = 1.0,
     reach: float = math.inf,
 ) -> Elimination:
-    """Run `greedy.search`, for at most `share` of the longest time that a search may take.
+    """Run `search`, for at most `share` of the longest time that a search may take.
 
     `scopes` hold only variables with two or more states.
     """
     count, budget = len(states), (effort, share * _MOST_WORK, reach)
-    stages = np.zeros(count, np.int64) if stages is None else stages
+    staged = np.zeros(count, np.int64) if stages is None else stages
     lists = np.zeros((3, count + 1), np.int64)
-    scratch = greedy.Scratch(np.empty(count), np.empty(2 * count, np.int64), *lists)
-    capacity = 4 << len(scopes.members).bit_length()
+    scratch = Scratch(np.empty(count), np.empty(2 * count, np.int64), lists[0], lists[1], lists[2])
+    capacity = 4
+    while capacity <= 4 * len(scopes.members):
+        capacity *= 2
     while True:
         start, trial = _empty_graph(count, capacity), _empty_graph(count, capacity)
-        greedy.search(states, scopes, stages, given_ranks, rule, budget, start, trial, scratch)
-        entries, largest, widest, vertex, eliminated, links, _ = start.outcome[0].item()
-        if links != END:
-            return Elimination(start.order[:eliminated], entries, largest, widest, vertex)
+        length, entries, largest, widest, vertex = search(
+            states, scopes, staged, given_ranks, rule, budget, start, trial, scratch
+        )
+        if length != END:
+            return Elimination(start.order[:length], entries, largest, widest, vertex)
         capacity *= 4
 
 
-def _empty_graph(count: int, capacity: int) -> greedy.Graph:
-    return greedy.Graph(
+@glue
+def _empty_graph(count: int, capacity: int) -> Graph:
+    return Graph(
         np.zeros(count, VERTEX),
         np.empty(capacity, LINK),
         np.zeros(capacity, np.int64),
         np.empty(count, np.int64),
-        np.zeros(2, greedy.OUTCOME),
+        np.zeros(2, OUTCOME),
     )

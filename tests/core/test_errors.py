@@ -23,6 +23,8 @@ IMPOSSIBLE = {"lung": "yes", "either": "no"}
         (lambda e: e.marginals(likelihoods={"tub": [0, 0]}), ValueError, "impossible"),
         (lambda e: e.marginals(IMPOSSIBLE, ["asia"]), ValueError, "lung=yes, either=no"),
         (lambda e: e.sample(-1), ValueError, "whole number"),
+        (lambda e: e.sample(1, seed=-1), ValueError, "seed must be a whole number"),
+        (lambda e: pw.engine(e.model, max_memory=[1]), TypeError, "max_memory must be bytes"),
         (lambda e: e.sample(10**12), MemoryError, "TiB of memory"),
         (lambda e: pw.engine(e.model, "hugn"), KeyError, "choose from 'hugin'"),
         (lambda e: pw.engine(e.model, max_memory="lots"), ValueError, "not a size"),

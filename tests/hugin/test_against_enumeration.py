@@ -6,18 +6,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgmweave as pw
-from pgmweave_hugin import HEURISTICS, planner, splitting
+from pgmweave_hugin import HEURISTICS, planner, splitting, whole_table
 from support.networks import random_evidence, random_network
 
 seeds = st.integers(0, 10**6)
 
 
-@pytest.fixture(autouse=True, scope="module", params=["standing", "per query", "split"])
+@pytest.fixture(autouse=True, scope="module", params=["default", "one call", "per query", "split"])
 def planning(request):
     """Small networks would never reach the planner for large ones."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.param != "standing":
+        if request.param != "default":
             patch.setattr(planner.Planner, "_make_standing", lambda *_: None)
+            patch.setattr(whole_table, "_MOST_ENTRIES", 0)
+        if request.param in ("per query", "split"):
+            patch.setattr(planner.Planner, "is_small", False)
         if request.param == "split":
             patch.setattr(planner, "_WORTH_SPLITTING", 0)
             patch.setattr(splitting, "planning_cost", lambda _: 0)

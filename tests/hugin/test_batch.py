@@ -8,13 +8,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pgmweave as pw
+from pgmweave_hugin import planner
 from support import shapes
 from support.networks import random_network
 
 
-@given(st.integers(0, 10**6), st.sampled_from([1, 3, 16, 37]))
-def test_batches_match_enumeration(seed, rows):
-    """A few rows go one at a time, and more go in lanes."""
+@given(st.integers(0, 10**6), st.sampled_from([1, 3, 16, 37]), st.booleans())
+def test_batches_match_enumeration(seed, rows, as_if_large):
+    """A few rows go one at a time and more go in lanes; on a large network each gets a plan."""
+    with pytest.MonkeyPatch.context() as patch:
+        if as_if_large:
+            patch.setattr(planner.Planner, "_make_standing", lambda *_: None)
+        check_batches(seed, rows)
+
+
+def check_batches(seed, rows):
     rng = np.random.default_rng(seed)
     network = random_network(seed, markov=seed % 3 == 0)
     cases = rng.integers(network.cardinalities, size=(rows, 7)).astype(float)
@@ -40,7 +48,7 @@ def test_batches_match_enumeration(seed, rows):
 def test_rows_answered_one_by_one_need_the_memory_of_one(query):
     ask = getattr(pw.engine(shapes.grid(14), "hugin"), query)
     cases, peaks = pd.DataFrame({195: [0, 1]}), []
-    for rows in (1, 1, 2):  # The first call plans, and loads the kernels.
+    for rows in (2, 1, 2):  # The first call plans, and loads the kernels.
         tracemalloc.start()
         ask(cases[:rows], n_jobs=1)
         peaks.append(tracemalloc.get_traced_memory()[1])

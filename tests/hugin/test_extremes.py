@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import pgmweave as pw
+from pgmweave_hugin import planner
 from support import shapes
 from support.networks import asia
 
@@ -160,6 +162,48 @@ def test_leaves_too_wide_together_are_answered_apart():
     for leaf in (220, 500, 799):
         parents = np.asarray(engine.joint(network.parents(leaf), evidence)).ravel()
         np.testing.assert_allclose(found[leaf], parents @ network.cpt(leaf), atol=1e-12)
+
+
+def test_leaves_answered_apart_need_the_memory_of_one_group(monkeypatch):
+    engine = pw.engine(shapes.two_layers(causes=60, findings=400, links=3), "hugin")
+    evidence = dict.fromkeys(range(60, 105), 0)
+    engine.marginals(evidence)
+    held, plan_for_case = [], planner.Planner.plan_for_case
+
+    def watched(*arguments):
+        before = tracemalloc.get_traced_memory()[0]
+        plan = plan_for_case(*arguments)
+        held.append((before, plan.memory.nbytes))
+        return plan
+
+    monkeypatch.setattr(planner.Planner, "plan_for_case", watched)
+    tracemalloc.start()
+    engine.marginals(evidence)
+    tracemalloc.stop()
+    before, taken = np.transpose(held)
+    assert len(held) > 1
+    assert np.ptp(before) < taken[:-1].max() / 2
+
+
+@pytest.mark.parametrize("variables", [4, 14])
+def test_joints_and_map_given_evidence_too_rare_for_plain_floats(variables):
+    """Four variables are one table, and fourteen are planned and run in one call."""
+    rare = [[[1e-200, 1], [3e-200, 1]]] * 2
+    engine = pw.engine(hub(rare + [FOR] * (variables - 3)), "hugin")
+    expected = np.array([[0.3], [0.7 * 9]]) * FOR
+    joint = engine.joint(["hub", 2], {0: 0, 1: 0})
+    np.testing.assert_allclose(joint, expected / expected.sum(), atol=1e-12)
+    assert engine.map({0: 0, 1: 0}, ["hub"]) == {"hub": 1}
+
+
+def test_a_joint_too_wide_for_one_call_or_for_the_memory():
+    network = shapes.chain(18)
+    joint = np.asarray(pw.engine(network, "hugin").joint(range(18)))
+    np.testing.assert_allclose(
+        joint, pw.engine(network, "enumeration").joint(range(18)), atol=1e-15
+    )
+    with pytest.raises(pw.TooLargeError, match="junction tree needs"):
+        pw.engine(network, "hugin", max_memory=100).joint([0, 17])
 
 
 def test_max_memory_sets_the_limit():
