@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -15,7 +14,8 @@ from pgmweave.structure import topological_order
 from pgmweave_formats.draft import MAX_ENTRIES
 
 _COLUMN_WIDTH, _ROW_HEIGHT = 140, 90
-_WITH_EXPONENT = re.compile(r"([\[,])([\d.]++e[^\],]++)")
+_WITH_EXPONENT = re.compile(r"([\[,])(\d)\.?+(\d*+)e([-+]?\d++)")
+_LEADING_ZEROS = {f"-{power}": "0." + "0" * (power - 1) for power in range(1, 325)}
 _UNICODE, _IS_UNICODE = r"[^\ud800-\udfff\ufffd]*", "names are valid Unicode text"
 
 
@@ -87,15 +87,22 @@ def flat_tables(network: Network) -> list[Floats]:
 def spell_nested(table: Floats) -> str:
     """Spell `[[0.1,0.9],[1.0,0.0]]` exactly, and without exponents, which some readers reject."""
     text = orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    return _WITH_EXPONENT.sub(_in_full, text) if "e" in text else text
+    return _without_exponents(text) if "e" in text else text
 
 
 def spell_flat(table: Floats) -> str:
     return spell_nested(table)[1:-1].replace(",", " ")
 
 
-def _in_full(number: re.Match[str]) -> str:
-    return f"{number[1]}{Decimal(number[2]):f}"
+def _without_exponents(text: str) -> str:
+    first, *parts = _WITH_EXPONENT.split(text)
+    numbers = [
+        f"{before}{_LEADING_ZEROS[power]}{digit}{fraction}{after}"
+        if power in _LEADING_ZEROS
+        else f"{before}{digit}{fraction.ljust(int(power), '0')}{after}"
+        for before, digit, fraction, power, after in zip(*[iter(parts)] * 5, strict=True)
+    ]
+    return first + "".join(numbers)
 
 
 def encode_lines(lines: Sequence[str]) -> bytes:
