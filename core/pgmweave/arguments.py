@@ -2,12 +2,13 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from pgmweave.arrays import Name
 from pgmweave.errors import OptionError, UnknownOptionError
 from pgmweave.specs import deferred
 
@@ -51,6 +52,14 @@ def _keywords(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     parameters = list(inspect.signature(function).parameters.values())[1:]
     unnamed = (_Parameter.POSITIONAL_ONLY, _Parameter.VAR_POSITIONAL)
     return {each.name: each for each in parameters if each.kind not in unnamed}
+
+
+def listed_names(given: Any) -> Collection[Name]:
+    """Return the distinct names in an option that may also be a lone name, or None."""
+    if given is None:
+        return ()
+    is_lone = isinstance(given, str) or not isinstance(given, Iterable)
+    return dict.fromkeys([given] if is_lone else given)
 
 
 def random_generator(seed: Any) -> np.random.Generator:

@@ -1,6 +1,6 @@
 """What each column of the users' data is."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from pgmweave import Circuit, Poisson, QueryError, UnknownNameError, UnsupportedError
+from pgmweave.arguments import listed_names
 from pgmweave.arrays import Ints, Name
 from pgmweave_learn.encoding import Codes, encode, first_cell
 from pgmweave_learn.families import COUNT, DISCRETE, GAUSSIAN
@@ -35,7 +36,7 @@ class Schema:
     ) -> "Schema":
         """Read the schema off a DataFrame or CSR array, as `as_table` returns them."""
         names = table.columns if isinstance(table, pd.DataFrame) else range(table.shape[1])
-        categorical, continuous = _names(categorical), _names(continuous)
+        categorical, continuous = listed_names(categorical), listed_names(continuous)
         for name in (*categorical, *continuous):
             if name not in names:
                 raise UnknownNameError.among("column", name, names)
@@ -99,12 +100,6 @@ class Schema:
     def take(self, positions: Ints) -> "Schema":
         items = list(self.states.items())
         return Schema(dict(items[position] for position in positions), self.kinds[positions])
-
-
-def _names(given: Any) -> Collection[Name]:
-    """Return the columns that an option names. It may name one alone, or be None."""
-    is_one = isinstance(given, str) or not isinstance(given, Iterable | None)
-    return dict.fromkeys([given] if is_one else () if given is None else given)
 
 
 def _states_of(name: Name, column: pd.Series, few_values: int) -> tuple[Name, ...]:

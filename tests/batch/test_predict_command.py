@@ -50,6 +50,7 @@ def test_every_answer_equals_a_single_query():
     assert float(row["log_probability"]) == pytest.approx(engine.log_evidence(evidence))
     assert list(answers(CLEAN, "--score")) == ["id", "log_probability"]
     assert answers(CLEAN, "-p").shape == (3, 17)
+    assert answers(CLEAN, "-v", "lung", "-v", "LUNG").shape == (3, 3)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,15 @@ def test_chunks_join_up_and_rows_with_no_evidence_keep_their_place(target):
     table = read_data(target)
     np.testing.assert_allclose(table["log_probability"], engine.score_samples(frame), atol=1e-12)
     assert table["smoke"].tolist() == engine.predict(frame)["smoke"].tolist()
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_reading_ahead_changes_neither_the_answers_nor_the_first_error():
+    text = "id,smoke\n" + "".join(f"{row},{['yes', 'no', ''][row % 3]}\n" for row in range(200))
+    assert answers(text, "-j", "1").equals(answers(text, "-j", "3"))
+    broken = text + "200,often\n" + "201,yes\n" * 45 + "246,no,stray\n"
+    for jobs in "13":
+        assert "row 202, column 'smoke'" in run(broken, "-j", jobs).output
 
 
 def test_a_blank_line_in_a_lone_column_is_an_empty_cell():

@@ -181,5 +181,6 @@ def test_each_result_is_the_caller_s_own(engine, dtype, rows):
 
 
 @pytest.mark.parametrize("n_jobs", [None, np.int64(2)])
-def test_n_jobs_as_scikit_learn_takes_it(engine, n_jobs):
-    assert engine.score_samples(IMPOSSIBLE, n_jobs=n_jobs).equals(engine.score_samples(IMPOSSIBLE))
+def test_options_as_scikit_learn_users_give_them(engine, n_jobs):
+    scores = engine.score_samples(IMPOSSIBLE.assign(id=1), n_jobs=n_jobs, keep=None)
+    assert scores.equals(engine.score_samples(IMPOSSIBLE))

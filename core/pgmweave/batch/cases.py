@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgmweave.arguments import listed_names
 from pgmweave.arrays import Floats, Name
 from pgmweave.batch.columns import EVERY_ROW, Columns, Places, column_arrays
 from pgmweave.batch.headings import match_columns
@@ -26,7 +27,7 @@ def encode_cases(model: Model, table: Any, *, keep: Collection[Name] = ()) -> Fl
 
 def cases_of(model: Model, table: Any, keep: Collection[Name]) -> "FrameCases | ArrayCases":
     if isinstance(table, pd.DataFrame):
-        return FrameCases(model, table, [keep] if isinstance(keep, str) else keep)
+        return FrameCases(model, table, listed_names(keep))
     if hasattr(table, "columns"):
         # As an array it would lose its headings, and columns would be matched by position.
         raise QueryError(f"convert the {type(table).__name__} to pandas first, with .to_pandas()")

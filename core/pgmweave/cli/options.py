@@ -43,6 +43,12 @@ def named(what: str, text: str, choices: Iterable[Name], where: str = "") -> Nam
     return _find(what, text, _by_text(choices), where)
 
 
+def named_variables(model: Model, texts: Iterable[str]) -> list[Name] | None:
+    """Return the distinct variables that a repeatable option names; None if it was not given."""
+    typed = _by_text(model.variables)
+    return list(dict.fromkeys(_find("variable", text, typed) for text in texts)) or None
+
+
 def _by_text(choices: Iterable[Name]) -> dict[str, Name]:
     return {str(choice): choice for choice in choices}
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import pgmweave as pw
-from pgmweave.cli.options import evidence_option, model_argument, named, parse_evidence
+from pgmweave.cli.options import evidence_option, model_argument, named_variables, parse_evidence
 
 
 @click.command()
@@ -43,7 +43,7 @@ def plot(
         raise click.UsageError("--validator and --max-edges go with the circuit view")
     options: dict[str, Any] = {"max_edges": max_edges} if max_edges else {}
     if view == "network":
-        shown = [named("variable", text, model.variables) for text in variable] or None
+        shown = named_variables(model, variable)
         options.update(evidence=parse_evidence(model, evidence), variables=shown, bars=not no_bars)
     elif validator:
         model = pw.convert(model, "circuit")

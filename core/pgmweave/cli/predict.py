@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pgmweave import api
-from pgmweave.cli.options import engine_option, memory_option, model_argument, named
+from pgmweave.cli.options import engine_option, memory_option, model_argument, named_variables
 from pgmweave.cli.output import progress_bar
 from pgmweave.errors import QueryError
 
@@ -64,7 +64,7 @@ def predict(
     questions = Questions(
         states=states or not (probabilities or variable or score),
         probabilities=probabilities or bool(variable),
-        variables=[named("variable", text, engine.model.variables) for text in variable] or None,
+        variables=named_variables(engine.model, variable),
         score=score,
         on_impossible=on_impossible,
         keep=keep,

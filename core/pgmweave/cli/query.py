@@ -16,7 +16,7 @@ from pgmweave.cli.options import (
     likelihood_option,
     memory_option,
     model_argument,
-    named,
+    named_variables,
     parse_evidence,
     parse_likelihoods,
 )
@@ -52,17 +52,17 @@ def query(
     model = api.load(path)
     observed = parse_evidence(model, [*evidence, *more_evidence])
     likelihoods = parse_likelihoods(model, likelihood)
-    asked = list(dict.fromkeys(named("variable", text, model.variables) for text in variable))
+    asked = named_variables(model, variable)
     limit: dict[str, Any] = {} if max_memory is None else {"max_memory": max_memory}
     engine = api.engine(model, engine_name, **limit)
     answer: dict[str, Any]
     if as_map:
-        best = engine.map(observed, asked or None, likelihoods)
+        best = engine.map(observed, asked, likelihoods)
         answer = {"map": _by_text(best), "exact": best.exact}
         lines = columns([("Variable", "State"), *best.items()])
         lines += [] if best.exact else ["", "These states are approximate."]
     else:
-        marginals = engine.marginals(observed, asked or None, likelihoods)
+        marginals = engine.marginals(observed, asked, likelihoods)
         tables = {
             name: _by_text(dict(zip(model.states(name), posterior.tolist(), strict=True)))
             for name, posterior in marginals.items()

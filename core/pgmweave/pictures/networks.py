@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgmweave.api import convert, engine
+from pgmweave.arguments import listed_names
 from pgmweave.arrays import Floats, Name
 from pgmweave.errors import QueryError, TooLargeError, UnknownNameError
 from pgmweave.findings import Evidence, Findings, Likelihoods
@@ -75,8 +76,8 @@ def _network(model: Any) -> Network:
 def _chosen(known: Sequence[Name], variables: Iterable[Name] | None) -> list[Name]:
     if variables is None:
         return list(known)
-    chosen = dict.fromkeys([variables] if isinstance(variables, str) else variables)
-    for variable in chosen.keys() - set(known):
+    chosen = listed_names(variables)
+    for variable in set(chosen).difference(known):
         raise UnknownNameError.among("variable", variable, known)
     return list(chosen)
 
