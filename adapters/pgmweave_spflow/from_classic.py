@@ -1,25 +1,30 @@
 """From the node objects of classic SPFlow (0.0.x, imported as `spn`) to a circuit."""
 
+import struct
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pgmweave import Circuit, UnsupportedError
-from pgmweave.arrays import Floats, Ints, starts_of
-from pgmweave.circuit import NodeKind
+from pgmweave.arrays import Floats, Ints, ranges, starts_of
+from pgmweave.circuit import PRODUCT, SUM, NodeKind, lengths_of, packed
 from pgmweave_spflow.classic_graph import ClassicGraph, class_name, malformed
 from pgmweave_spflow.classic_leaves import LEAVES, NORMALISED_LEAVES
 
-_INNER = {"Sum": NodeKind.SUM, "Product": NodeKind.PRODUCT}
+_INNER = {"Sum": SUM, "Product": PRODUCT}
+
+
+_CATEGORICAL = NodeKind.CATEGORICAL.value
+_Read = TypeVar("_Read")
 
 
 class _Rows(NamedTuple):
     """A list of numbers for each of some nodes, end to end."""
 
-    members: Ints
     widths: Ints
     values: Floats
 
@@ -33,31 +38,33 @@ def from_classic(root: Any, *, normalise_histograms: bool = False) -> Circuit:
     """
     graph = ClassicGraph(root)
     readings = NORMALISED_LEAVES if normalise_histograms else LEAVES
-    kinds, columns = np.full((2, len(graph.nodes)), -1)
+    kinds, columns = np.empty((2, len(graph.nodes)), np.int64)
     leaf_rows = []
-    for code in np.flatnonzero(np.bincount(graph.class_codes)):
-        members, name = np.flatnonzero(graph.class_codes == code), class_name(graph.classes[code])
+    for code, name in enumerate(map(class_name, graph.classes)):
+        members = graph.class_codes == code
         if name in _INNER:
             kinds[members] = _INNER[name]
         elif name in readings:
-            kind, read = readings[name]
-            columns[members] = _columns(graph, members)
-            leaf_rows.append(_read(graph, members, read, "parameters"))
-            kinds[members] = list(map(kind, graph.nodes[members])) if callable(kind) else kind
+            (kind, row), leaves = readings[name], graph.chosen(members)
+            columns[members] = _blaming(leaves, _columns, "variables")
+            rows = _blaming(leaves, partial(_rows, row), "parameters")
+            leaf_rows.append((members.nonzero()[0], *rows))
+            kinds[members] = list(map(kind, leaves)) if callable(kind) else kind.value
         else:
-            node = graph.nodes[members[0]]
+            node = graph.nodes[members.argmax()]
             raise UnsupportedError(
                 f"cannot convert {node!r}, a {type(node).__name__}; the classic SPFlow nodes that "
                 f"can be converted are {', '.join([*_INNER, 'CLTree', *LEAVES])}"
             )
     weights = _weights(graph, kinds)
-    is_leaf, leaf_variables = kinds > NodeKind.PRODUCT, np.full_like(kinds, -1)
-    variables, leaf_variables[is_leaf] = np.unique(columns[is_leaf], return_inverse=True)
+    is_leaf, leaf_variables = kinds > PRODUCT, np.full_like(kinds, -1)
+    variables = np.unique(columns[is_leaf])
+    leaf_variables[is_leaf] = variables.searchsorted(columns[is_leaf])
     state_counts, starts, parameters = _parameters(kinds, leaf_variables, leaf_rows)
     return Circuit.from_arrays(
         dict(zip(variables.tolist(), map(range, state_counts), strict=True)),
         kinds=kinds,
-        child_starts=starts_of(graph.degrees),
+        child_starts=graph.child_starts,
         children=graph.children,
         weights=weights,
         leaf_variables=leaf_variables,
@@ -67,57 +74,59 @@ def from_classic(root: Any, *, normalise_histograms: bool = False) -> Circuit:
     )
 
 
-def _read(
-    graph: ClassicGraph, members: Ints, read: Callable[[Any], Sequence[float]], what: str
-) -> _Rows:
+def _blaming(nodes: list[Any], read: Callable[[list[Any]], _Read], what: str) -> _Read:
     """Read many nodes at once. If that fails, halve them until one can be blamed."""
     try:
-        rows = list(map(read, graph.nodes[members].tolist()))
-        widths = np.fromiter(map(len, rows), np.int64, len(rows))
-        values = np.fromiter(map(float, chain.from_iterable(rows)), np.float64, widths.sum())
-    except (TypeError, ValueError, IndexError, OverflowError) as error:
-        if len(members) == 1:
-            raise malformed(graph.nodes[members[0]], f"has unusable {what}: {error}") from error
-        for half in np.array_split(members, 2):
-            _read(graph, half, read, what)
+        return read(nodes)
+    except (TypeError, ValueError, IndexError, OverflowError, struct.error) as error:
+        if len(nodes) == 1:
+            raise malformed(nodes[0], f"has unusable {what}: {error}") from error
+        for half in (nodes[: len(nodes) // 2], nodes[len(nodes) // 2 :]):
+            _blaming(half, read, what)
         raise
-    return _Rows(members, widths, values)
 
 
-def _columns(graph: ClassicGraph, members: Ints) -> Floats:
-    _, widths, columns = _read(graph, members, attrgetter("scope"), "variables")
-    for leaf in graph.nodes[members[widths != 1]]:
-        raise malformed(leaf, f"must have one variable, not the scope {leaf.scope}")
-    return columns
+def _rows(row: Callable[[Any], Sequence[float]], nodes: list[Any]) -> _Rows:
+    rows = list(map(row, nodes))
+    return _Rows(packed(list(map(len, rows)), "q"), packed(list(chain.from_iterable(rows)), "d"))
+
+
+def _columns(leaves: list[Any]) -> Ints:
+    columns = [leaf.scope[0] for leaf in leaves if len(leaf.scope) == 1]
+    if len(columns) < len(leaves):
+        raise ValueError(f"it must have one variable, not the scope {leaves[0].scope}")
+    return packed(columns, "q")
 
 
 def _weights(graph: ClassicGraph, kinds: Ints) -> Floats:
-    for node in graph.nodes[(kinds <= NodeKind.PRODUCT) & (graph.degrees == 0)]:
-        raise malformed(node, "has no children")
-    is_sum = kinds == NodeKind.SUM
-    sums, widths, values = _read(graph, np.flatnonzero(is_sum), attrgetter("weights"), "weights")
-    for node in graph.nodes[sums[widths != graph.degrees[sums]]]:
+    degrees, is_sum = lengths_of(graph.child_starts), kinds == SUM
+    for node in ((kinds <= PRODUCT) & (degrees == 0)).nonzero()[0]:
+        raise malformed(graph.nodes[node], "has no children")
+    sums = graph.chosen(is_sum)
+    widths, values = _blaming(sums, partial(_rows, attrgetter("weights")), "weights")
+    for node in map(sums.__getitem__, (widths != degrees[is_sum]).nonzero()[0]):
         raise malformed(node, f"has {len(node.children)} children but {len(node.weights)} weights")
     weights = np.ones(len(graph.children))
-    weights[np.repeat(is_sum, graph.degrees)] = values
+    weights[is_sum.repeat(degrees)] = values
     return weights
 
 
-def _parameters(kinds: Ints, variables: Ints, leaf_rows: list[_Rows]) -> tuple[Ints, Ints, Floats]:
+def _parameters(
+    kinds: Ints, variables: Ints, leaf_rows: list[tuple[Ints, Ints, Floats]]
+) -> tuple[Ints, Ints, Floats]:
     """Return each variable's number of states, where each node's parameters start, and those.
 
     A variable has the states of its longest table, or none if it has any other kind of leaf.
     Shorter tables are padded with zeros.
     """
     leaves, widths, values = map(np.concatenate, zip(*leaf_rows, strict=True))
-    over, is_table = variables[leaves], kinds[leaves] == NodeKind.CATEGORICAL
+    over, is_table = variables[leaves], kinds[leaves] == _CATEGORICAL
     state_counts = np.zeros(over.max() + 1, dtype=np.int64)
     np.maximum.at(state_counts, over, widths)
     state_counts[over[~is_table]] = 0
     padded = np.zeros_like(kinds)
     padded[leaves] = np.maximum(widths, state_counts[over])
     starts = starts_of(padded)
-    shifts = np.repeat(starts[leaves] - starts_of(widths)[:-1], widths)
     parameters = np.zeros(starts[-1])
-    parameters[np.arange(len(values)) + shifts] = values
+    parameters[ranges(starts[leaves], widths)] = values
     return state_counts, starts, parameters

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgmweave import Circuit
-from pgmweave.circuit import NodeKind
+from pgmweave.circuit import PRODUCT, SUM
 
 
 class Layering:
@@ -34,7 +34,7 @@ class Layering:
     def inputs(self, layer: int) -> list[list[int]]:
         """Return what a layer reads: the distinct children of sums, or each factor of products."""
         children = [self.children[node] for node in self.layers[layer]]
-        if self._kinds[self.layers[layer][0]] == NodeKind.SUM:
+        if self._kinds[self.layers[layer][0]] == SUM:
             return [list(dict.fromkeys(child for its in children for child in its))]
         return list(map(list, zip(*children, strict=True)))
 
@@ -45,7 +45,7 @@ class Layering:
         first_variables = circuit.leaf_variables.tolist()
         scopes = [keys[variable] for variable in first_variables]
         for node, children in enumerate(self.children):
-            if self._kinds[node] == NodeKind.PRODUCT:
+            if self._kinds[node] == PRODUCT:
                 children.sort(key=first_variables.__getitem__)
                 scopes[node] = sum(map(scopes.__getitem__, children))
             elif children:
@@ -60,7 +60,7 @@ class Layering:
         for node, children in reversed(list(enumerate(self.children))):
             if not children:
                 continue
-            is_product = self._kinds[node] == NodeKind.PRODUCT
+            is_product = self._kinds[node] == PRODUCT
             split = tuple(map(scopes.__getitem__, children)) if is_product else ()
             layer = numbers.setdefault((frozenset(users.pop(node, ())), split), len(numbers))
             self.layer_of[node] = layer

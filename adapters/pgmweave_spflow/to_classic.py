@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import pgmweave as pw
-from pgmweave.circuit import NodeKind
+from pgmweave.circuit import PRODUCT, NodeKind
 from pgmweave_spflow.columns import columns_of
 
 try:
@@ -54,11 +54,7 @@ def to_classic(circuit: pw.Circuit) -> Any:
             node.scope = [columns[variable]]
         else:
             below = [nodes[child] for child in children[first:end]]
-            node = (
-                Base.Product(below)
-                if kind == NodeKind.PRODUCT
-                else Base.Sum(weights[first:end], below)
-            )
+            node = Base.Product(below) if kind == PRODUCT else Base.Sum(weights[first:end], below)
             node.scope = sorted(set().union(*[child.scope for child in below]))
             scope_bytes += 8 * len(node.scope)
             pw.check_memory(scope_bytes, "listing the scopes of the first nodes alone", limit)

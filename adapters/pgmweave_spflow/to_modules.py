@@ -14,7 +14,7 @@ from spflow.modules.sums import Sum
 
 import pgmweave as pw
 from pgmweave.arrays import Floats, Ints
-from pgmweave.circuit import NodeKind
+from pgmweave.circuit import SUM
 from pgmweave_spflow.layering import Layering
 from pgmweave_spflow.modules import ExactZeros, SharedInput, SparseSum
 from pgmweave_spflow.write_leaves import LeafWriter, safe_log
@@ -73,7 +73,7 @@ class _Writer:
 
     def write(self) -> Any:
         for layer, nodes in reversed(list(enumerate(self._layering.layers))):
-            is_sum = self._circuit.kinds[nodes[0]] == NodeKind.SUM
+            is_sum = self._circuit.kinds[nodes[0]] == SUM
             self._modules[layer] = self._sums(layer) if is_sum else self._products(layer)
         root = self._in_order([self._circuit.node_count - 1])
         return root if _is_positive(self._circuit) else ExactZeros(root)

@@ -1,5 +1,6 @@
 """The nodes of classic SPFlow, in and out, against the real package."""
 
+import importlib
 import itertools
 import sys
 
@@ -192,6 +193,7 @@ def test_malformed_nodes_are_named(base, parametric):
         (base.Product([]), "ProductNode_0 has no children"),
         (base.Sum([1, 0], [leaf]), "1 children but 2 weights"),
         (parametric.Gaussian(0, 1), "one variable"),
+        (parametric.Gaussian(0, 1, scope=[0.5]), "unusable variables"),
         (parametric.Gaussian(scope=0), "GaussianNode_0 has unusable parameters"),
         (parametric.Gaussian("wide", 1, scope=0), "unusable parameters"),
         (base.Sum(["half"], [leaf]), "unusable weights"),
@@ -216,12 +218,12 @@ def test_depth_is_no_obstacle():
     assert pw.convert(root, "circuit").node_count == 5001
 
 
-@pytest.mark.parametrize(
-    ("package", "target", "advice"),
-    [("spflow", "spflow", r"pgmweave\[spflow\]"), ("spn.structure", "spflow-classic", "--target")],
-)
-def test_a_missing_library_comes_with_its_install_command(monkeypatch, package, target, advice):
-    monkeypatch.setitem(sys.modules, package, None)
+def test_a_missing_library_comes_with_its_install_command(monkeypatch):
+    for package in ("spflow", "spn.structure"):
+        monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(pw.MissingExtraError, match=r"pgmweave\[spflow\]"):
+        pw.convert(circuits.survey(), "spflow")
+    # The registry keeps a converter that it has once imported.
     monkeypatch.delitem(sys.modules, "pgmweave_spflow.to_classic", raising=False)
-    with pytest.raises(pw.MissingExtraError, match=advice):
-        pw.convert(circuits.survey(), target)
+    with pytest.raises(pw.MissingExtraError, match="--target"):
+        importlib.import_module("pgmweave_spflow.to_classic")

@@ -1,5 +1,7 @@
 from .builder import CircuitBuilder as CircuitBuilder
-from .leaves import FAMILIES as FAMILIES
+from .layout import lengths_of as lengths_of
+from .leaf import FAMILIES as FAMILIES
+from .leaf import Leaf as Leaf
 from .leaves import MASS_TOLERANCE as MASS_TOLERANCE
 from .leaves import Bernoulli as Bernoulli
 from .leaves import Binomial as Binomial
@@ -12,7 +14,6 @@ from .leaves import Histogram as Histogram
 from .leaves import Hypergeometric as Hypergeometric
 from .leaves import Indicator as Indicator
 from .leaves import Laplace as Laplace
-from .leaves import Leaf as Leaf
 from .leaves import LogNormal as LogNormal
 from .leaves import NegativeBinomial as NegativeBinomial
 from .leaves import PiecewiseLinear as PiecewiseLinear
@@ -20,8 +21,12 @@ from .leaves import Poisson as Poisson
 from .leaves import Uniform as Uniform
 from .model import Circuit as Circuit
 from .model import LeafGroup as LeafGroup
+from .nodes import PRODUCT as PRODUCT
+from .nodes import SUM as SUM
 from .nodes import Node as Node
 from .nodes import NodeKind as NodeKind
 from .nodes import Product as Product
 from .nodes import Sum as Sum
 from .shares import running_shares as running_shares
+from .walk import number_nodes as number_nodes
+from .walk import packed as packed

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pgmweave.arrays import Floats, Ints, starts_of
 from pgmweave.circuit.flatten import States
-from pgmweave.circuit.leaves import Leaf
+from pgmweave.circuit.leaf import Leaf
 from pgmweave.circuit.model import Circuit, Labels
 from pgmweave.circuit.nodes import NodeKind
 

@@ -1,16 +1,20 @@
 """From node objects to the arrays that a circuit stores."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from pgmweave.arrays import Name, starts_of
-from pgmweave.circuit.leaves import Categorical, Indicator, Leaf
-from pgmweave.circuit.nodes import Node, Sum
+from pgmweave.arrays import Bools, Name, starts_of
+from pgmweave.circuit.layout import lengths_of
+from pgmweave.circuit.leaf import Leaf
+from pgmweave.circuit.leaves import Categorical, Indicator
+from pgmweave.circuit.nodes import PRODUCT, SUM, Node
+from pgmweave.circuit.walk import Numbered, number_nodes, packed
 from pgmweave.errors import ModelError, suggest
 
 States = Mapping[Name, Iterable[Name]]
@@ -19,34 +23,19 @@ States = Mapping[Name, Iterable[Name]]
 MAX_INFERRED_STATES = 1_000_000
 
 
-def children_first(root: Node) -> list[Node]:
-    """List the nodes below `root` once each, left to right, with the root last."""
+def numbered_from(root: Node) -> Numbered:
     if not isinstance(root, Node):
         raise ModelError(f"a circuit's root must be a Sum, a Product or a leaf, not {root!r}")
-    ordered: list[Node] = []
-    seen = {root}
-    stack: list[tuple[Node, Any]] = [(root, iter(getattr(root, "children", ())))]
-    while stack:
-        for child in stack[-1][1]:
-            if child not in seen:
-                seen.add(child)
-                if not isinstance(child, Leaf):
-                    stack.append((child, iter(child.children)))
-                    break
-                ordered.append(child)
-        else:
-            ordered.append(stack.pop()[0])
-    return ordered
+    return number_nodes(root)
 
 
-def infer_states(nodes: Sequence[Node], given: States) -> dict[Name, tuple[Name, ...]]:
+def infer_states(graph: Numbered, given: States) -> dict[Name, tuple[Name, ...]]:
     """Return every variable's states: those given first, then the others, counting from 0."""
     if not isinstance(given, Mapping):
         raise ModelError(f"states must be a dict from variables to their states, not {given!r}")
-    leaves_over: dict[Name, list[Leaf]] = {}
-    for node in nodes:
-        if isinstance(node, Leaf):
-            leaves_over.setdefault(node.variable, []).append(node)
+    leaves_over: dict[Name, list[Leaf]] = defaultdict(list)
+    for leaf in _chosen(graph, lengths_of(graph.child_starts) == 0):
+        leaves_over[leaf.variable].append(leaf)
     for variable in given:
         if variable not in leaves_over:
             raise ModelError(
@@ -61,29 +50,34 @@ def infer_states(nodes: Sequence[Node], given: States) -> dict[Name, tuple[Name,
     return states
 
 
-def node_arrays(nodes: Sequence[Node], states: Mapping[Name, Sequence[Name]]) -> dict[str, Any]:
-    """Return the arguments of `Circuit.from_arrays` for nodes listed children first."""
-    numbers = {node: number for number, node in enumerate(nodes)}
+def node_arrays(graph: Numbered, states: Mapping[Name, Sequence[Name]]) -> dict[str, Any]:
+    """Return the arguments of `Circuit.from_arrays`."""
+    nodes = graph.nodes
     positions = {variable: position for position, variable in enumerate(states)}
     codes = {name: {state: at for at, state in enumerate(its)} for name, its in states.items()}
-    children = [getattr(node, "children", ()) for node in nodes]
-    weights = (
-        node.weights if isinstance(node, Sum) else (1.0,) * len(its_children)
-        for node, its_children in zip(nodes, children, strict=True)
-    )
-    rows = [_stored_row(node, codes) if isinstance(node, Leaf) else () for node in nodes]
+    kinds = packed([node.kind for node in nodes], "q")
+    is_sum, is_leaf = kinds == SUM, kinds > PRODUCT
+    weights, is_summed = np.ones(len(graph.children)), is_sum.repeat(lengths_of(graph.child_starts))
+    weights[is_summed] = packed([w for node in _chosen(graph, is_sum) for w in node.weights], "d")
+    leaves = _chosen(graph, is_leaf)
+    rows = [_state_row(it, codes) if isinstance(it, Indicator) else it.row() for it in leaves]
+    variables, widths = np.full_like(kinds, -1), np.zeros_like(kinds)
+    variables[is_leaf] = packed([positions[leaf.variable] for leaf in leaves], "q")
+    widths[is_leaf] = packed(list(map(len, rows)), "q")
     return {
-        "kinds": [node.kind for node in nodes],
-        "child_starts": starts_of(list(map(len, children))),
-        "children": np.fromiter(map(numbers.get, chain.from_iterable(children)), np.int64),
-        "weights": np.fromiter(chain.from_iterable(weights), np.float64),
-        "leaf_variables": [
-            positions[node.variable] if isinstance(node, Leaf) else -1 for node in nodes
-        ],
-        "parameter_starts": starts_of(list(map(len, rows))),
-        "parameters": np.fromiter(chain.from_iterable(rows), np.float64),
+        "kinds": kinds,
+        "child_starts": graph.child_starts,
+        "children": graph.children,
+        "weights": weights,
+        "leaf_variables": variables,
+        "parameter_starts": starts_of(widths),
+        "parameters": packed(list(chain.from_iterable(rows)), "d"),
         "labels": {at: node.label for at, node in enumerate(nodes) if node.label is not None},
     }
+
+
+def _chosen(graph: Numbered, marked: Bools) -> list[Any]:
+    return list(compress(graph.nodes, marked.tobytes()))
 
 
 def _named_states(variable: Name, given: Iterable[Name]) -> tuple[Name, ...]:
@@ -96,15 +90,13 @@ def _named_states(variable: Name, given: Iterable[Name]) -> tuple[Name, ...]:
 
 
 def _state_count(leaves: list[Leaf]) -> int:
-    if not all(isinstance(leaf, Indicator | Categorical) for leaf in leaves):
+    if not all(issubclass(cls, Indicator | Categorical) for cls in set(map(type, leaves))):
         return 0
     widths = [len(leaf.probabilities) for leaf in leaves if isinstance(leaf, Categorical)]
     return max(widths or [2, *(_position(leaf) + 1 for leaf in leaves)])
 
 
-def _stored_row(leaf: Leaf, codes: Mapping[Name, Mapping[Name, int]]) -> Sequence[float]:
-    if not isinstance(leaf, Indicator):
-        return leaf.row()
+def _state_row(leaf: Indicator, codes: Mapping[Name, Mapping[Name, int]]) -> Sequence[float]:
     states = codes[leaf.variable]
     try:
         return [states[leaf.state]]

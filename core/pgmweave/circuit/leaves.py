@@ -1,97 +1,17 @@
 """The leaf families. Each class says how its parameters are stored and which are legal."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from pgmweave.arrays import Bools, Floats, Name
-from pgmweave.circuit.nodes import Node, NodeKind, as_numbers
+from pgmweave.arrays import Floats, Name
+from pgmweave.circuit.leaf import Leaf, family
+from pgmweave.circuit.nodes import NodeKind, as_numbers
 from pgmweave.errors import ModelError
-
-_Leaf = TypeVar("_Leaf", bound="Leaf")
 
 #: How far from 1 a leaf's total mass may be. Models trained in float32 are this close.
 MASS_TOLERANCE = 1e-5
-
-#: The class of each kind of leaf.
-FAMILIES: dict[int, type["Leaf"]] = {}
-
-
-@dataclass(frozen=True, eq=False)
-class Leaf(Node):
-    """A distribution over one variable.
-
-    A circuit stores a leaf as one row of numbers: its parameters, in the order of its arguments.
-
-    Attributes:
-        parameter_names: Those arguments.
-        holds_lists: Whether they are lists rather than numbers.
-        is_density: False if the leaf gives probabilities of states or of whole numbers.
-        requirement: What `accepts` asks for, in words.
-    """
-
-    variable: Name
-
-    parameter_names: ClassVar[tuple[str, ...]]
-    holds_lists: ClassVar[bool] = False
-    is_density: ClassVar[bool] = False
-    requirement: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.variable, Hashable):
-            raise ModelError(f"a leaf is over one variable, which cannot be {self.variable!r}")
-        for name in self.parameter_names:
-            vars(self)[name] = self._parameter(name, getattr(self, name))
-
-    def _parameter(self, name: str, given: Any) -> Any:
-        if self.holds_lists:
-            return as_numbers(given, f"the {name} of a leaf over {self.variable!r}")
-        try:
-            return float(given)
-        except (TypeError, ValueError):
-            raise ModelError(
-                f"the {name} of a leaf over {self.variable!r} must be a number, not {given!r}"
-            ) from None
-
-    def row(self) -> Sequence[Any]:
-        """Return the parameters as they are stored."""
-        values = [getattr(self, name) for name in self.parameter_names]
-        return sum(values, ()) if self.holds_lists else values
-
-    @classmethod
-    def from_row(cls, variable: Name, row: Sequence[Any], label: Name = None) -> Self:
-        """Invert `row`."""
-        parts = cls.split(np.fromiter(row, object)[None])
-        return cls(variable, *(part[0] for part in parts), label=label)
-
-    @classmethod
-    def split(cls, rows: Floats) -> Sequence[Floats]:
-        """Cut stored rows, shaped (leaves, width), into one array per parameter."""
-        return list(rows.T)
-
-    @classmethod
-    def has_width(cls, width: int) -> bool:
-        """Say whether a stored row can be this long."""
-        return width == len(cls.parameter_names)
-
-    @classmethod
-    def accepts(cls, rows: Floats) -> Bools:
-        """Say which stored rows, shaped (leaves, width), describe a distribution."""
-        with np.errstate(all="ignore"):
-            return np.asarray(np.isfinite(rows).all(axis=1) & cls._legal(*cls.split(rows)))
-
-    @staticmethod
-    def _legal(*parameters: Any, **named: Any) -> Any:
-        raise NotImplementedError
-
-
-@dataclass_transform(frozen_default=True, eq_default=False)
-def _family(cls: type[_Leaf]) -> type[_Leaf]:
-    cls.parameter_names = tuple(cls.__annotations__)
-    FAMILIES[cls.kind] = dataclass(frozen=True, eq=False)(cls)
-    return cls
 
 
 def _whole(values: Floats) -> Any:
@@ -106,7 +26,7 @@ def _increasing(points: Floats) -> Any:
     return (np.diff(points) > 0).all(axis=1)
 
 
-@_family
+@family
 class Indicator(Leaf):
     """1 if the variable is in `state`, otherwise 0. Stored as the state's position."""
 
@@ -120,7 +40,7 @@ class Indicator(Leaf):
         return given
 
 
-@_family
+@family
 class Categorical(Leaf):
     """One probability for each state."""
 
@@ -130,6 +50,9 @@ class Categorical(Leaf):
     holds_lists = True
     requirement = "non-negative probabilities that sum to 1"
     _legal = staticmethod(_normalised)
+
+    def row(self) -> Sequence[float]:
+        return self.probabilities
 
     @classmethod
     def split(cls, rows: Floats) -> Sequence[Floats]:
@@ -148,7 +71,7 @@ class Bernoulli(Categorical):
         super().__init__(variable, (1 - p, p), label=label)
 
 
-@_family
+@family
 class Gaussian(Leaf):
     """The normal density."""
 
@@ -161,7 +84,7 @@ class Gaussian(Leaf):
     _legal = staticmethod(lambda mean, std: std > 0)
 
 
-@_family
+@family
 class LogNormal(Leaf):
     """The density of a variable whose logarithm is normal with this mean and std."""
 
@@ -174,7 +97,7 @@ class LogNormal(Leaf):
     _legal = staticmethod(Gaussian._legal)
 
 
-@_family
+@family
 class Laplace(Leaf):
     """The density exp(-|x - mean| / scale) / (2 scale)."""
 
@@ -187,7 +110,7 @@ class Laplace(Leaf):
     _legal = staticmethod(Gaussian._legal)
 
 
-@_family
+@family
 class Exponential(Leaf):
     """The density rate · exp(-rate · x), from 0."""
 
@@ -199,7 +122,7 @@ class Exponential(Leaf):
     _legal = staticmethod(lambda rate: rate > 0)
 
 
-@_family
+@family
 class Gamma(Leaf):
     """The density proportional to x^(shape - 1) · exp(-rate · x), from 0."""
 
@@ -212,7 +135,7 @@ class Gamma(Leaf):
     _legal = staticmethod(lambda shape, rate: (shape > 0) & (rate > 0))
 
 
-@_family
+@family
 class Uniform(Leaf):
     """A constant density from `low` to `high`, both included."""
 
@@ -225,7 +148,7 @@ class Uniform(Leaf):
     _legal = staticmethod(lambda low, high: low < high)
 
 
-@_family
+@family
 class Histogram(Leaf):
     """A density that spreads `probabilities[i]` evenly over [edges[i], edges[i + 1])."""
 
@@ -251,7 +174,7 @@ class Histogram(Leaf):
         return width >= 3 and width % 2 == 1
 
 
-@_family
+@family
 class PiecewiseLinear(Leaf):
     """The density that joins `densities` at `points` by straight lines, and is 0 outside them."""
 
@@ -281,7 +204,7 @@ class PiecewiseLinear(Leaf):
         return _increasing(points) & (densities >= 0).all(axis=1) & _normalised(np.c_[area])
 
 
-@_family
+@family
 class Poisson(Leaf):
     """Counts with the mean `rate`."""
 
@@ -292,7 +215,7 @@ class Poisson(Leaf):
     _legal = staticmethod(lambda rate: rate >= 0)
 
 
-@_family
+@family
 class Binomial(Leaf):
     """The number of successes in `trials` tries, each with probability `p`."""
 
@@ -304,7 +227,7 @@ class Binomial(Leaf):
     _legal = staticmethod(lambda trials, p: _whole(trials) & (p >= 0) & (p <= 1))
 
 
-@_family
+@family
 class Geometric(Leaf):
     """`start` plus the number of failures before a success of probability `p`."""
 
@@ -316,7 +239,7 @@ class Geometric(Leaf):
     _legal = staticmethod(lambda p, start: (p > 0) & (p <= 1) & _whole(start))
 
 
-@_family
+@family
 class NegativeBinomial(Leaf):
     """The number of failures before `successes` successes, each with probability `p`."""
 
@@ -328,7 +251,7 @@ class NegativeBinomial(Leaf):
     _legal = staticmethod(lambda successes, p: (successes > 0) & (p > 0) & (p <= 1))
 
 
-@_family
+@family
 class Hypergeometric(Leaf):
     """The number of marked items among `draws` taken from a `population` without replacement."""
 

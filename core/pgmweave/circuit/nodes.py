@@ -35,6 +35,10 @@ class NodeKind(IntEnum):
     HYPERGEOMETRIC = 16
 
 
+#: As plain numbers, which kernels take and numpy compares with sooner.
+SUM, PRODUCT = NodeKind.SUM.value, NodeKind.PRODUCT.value
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
     """An immutable node, equal only to itself. Use one object twice to share it.
