@@ -8,9 +8,8 @@ import numpy as np
 
 from pgmweave import Circuit, Report, TooLargeError, UnsupportedError, check_memory
 from pgmweave.arrays import Floats, Ints, Name
-from pgmweave.circuit import NodeKind
+from pgmweave.circuit import SUM, NodeKind
 from pgmweave_validity.parameters import check_parameters
-from pgmweave_validity.scopes import root_scope
 from pgmweave_validity.wording import counted, finding_at, listed
 
 MAX_EVIDENCES = 1_000_000
@@ -69,7 +68,7 @@ def brute_force(circuit: Circuit, *, max_memory: float | str | None = None) -> B
 
 def _state_counts(circuit: Circuit) -> list[int]:
     """Return each variable's number of states. A numeric variable without a leaf counts as one."""
-    numeric = np.flatnonzero(root_scope(circuit) & (circuit.cardinalities == 0))
+    numeric = np.flatnonzero(circuit.has_leaf() & (circuit.cardinalities == 0))
     if len(numeric):
         names = listed([circuit.variables[position] for position in numeric])
         raise UnsupportedError(f"brute force cannot enumerate the numeric {names}; use veri-spn")
@@ -102,7 +101,7 @@ def _log_values(circuit: Circuit, set_counts: Sequence[int], strides: Sequence[i
                 by_set = _sum_over_sets(np.log(_leaf_table(circuit, node)))
                 values[node] = by_set[evidences // strides[position] % set_counts[position]]
                 continue
-            combine = np.logaddexp if kind == NodeKind.SUM else np.add
+            combine = np.logaddexp if kind == SUM else np.add
             values[node] = combine.identity
             for child, log_weight in zip(circuit.children[edges], log_weights[edges], strict=True):
                 combine(values[node], values[child] + log_weight, out=values[node])

@@ -10,15 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmweave import Circuit, QueryError, Report, check_memory
+from pgmweave.arguments import whole_number
 from pgmweave.arrays import Floats, Ints
-from pgmweave.circuit import NodeKind, running_shares
+from pgmweave.circuit import PRODUCT, SUM, running_shares
 from pgmweave.jit import inline, kernel
-from pgmweave_validity.scopes import root_scope
 from pgmweave_validity.trees import log_tree_counts
 from pgmweave_validity.witness import Witness, convict
-from pgmweave_validity.wording import counted, whole_number
+from pgmweave_validity.wording import counted
 
-_SUM, _PRODUCT = int(NodeKind.SUM), int(NodeKind.PRODUCT)
 _OUT_OF_ROOM = -1
 _MOST_DRAWS = 10**18
 
@@ -80,7 +79,7 @@ def _draw_until_faulty(
     # Each child's share of its sum's trees, as a running total over the sum's edges.
     shares = np.exp(logs[circuit.children] - logs[circuit.edge_parents()])
     shares = running_shares(circuit.child_starts, shares)
-    scope_size = int(root_scope(circuit).sum())
+    scope_size = int(circuit.has_leaf().sum())
     room = circuit.node_count
     while True:
         nodes, parents, next_edges = np.empty((3, room), dtype=np.int64)
@@ -120,9 +119,9 @@ def _draw(
             nodes[size], parents[size], next_edges[size] = node, parent, starts[node] + 1
             parent = size
             size += 1
-            if kinds[node] == _SUM:
+            if kinds[node] == SUM:
                 node = children[_choose(shares, starts[node], starts[node + 1], rng.random())]
-            elif kinds[node] == _PRODUCT:
+            elif kinds[node] == PRODUCT:
                 node = children[starts[node]]
             else:
                 if last_seen[leaf_variables[node]] == draw:
@@ -158,7 +157,7 @@ def _unfinished_product(
 ) -> int:
     """Climb to the nearest product with a child still to visit; -1 if there is none."""
     while place >= 0:
-        if kinds[nodes[place]] == _PRODUCT and next_edges[place] < starts[nodes[place] + 1]:
+        if kinds[nodes[place]] == PRODUCT and next_edges[place] < starts[nodes[place] + 1]:
             break
         place = parents[place]
     return place

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from pgmweave import Categorical, Circuit, Finding, Histogram, Report
-from pgmweave.arrays import Floats, Ints
-from pgmweave.circuit import MASS_TOLERANCE, NodeKind
+from pgmweave.arguments import whole_number
+from pgmweave.arrays import Bools, Floats, Ints
+from pgmweave.circuit import MASS_TOLERANCE, SUM
 from pgmweave.jit import kernel
-from pgmweave_validity.wording import MAX_FINDINGS, counted, finding_at, whole_number
+from pgmweave_validity.wording import MAX_FINDINGS, counted, finding_at
 
-_SUM = int(NodeKind.SUM)
 # How far the log of the root's mass may be from 0, when many nodes are each within the tolerance.
 _MOST_DRIFT = 1e-3
 
@@ -29,17 +29,10 @@ def parameter_findings(circuit: Circuit, limit: int) -> tuple[tuple[Finding, ...
         rows = circuit.parameters[cells]
         offending[nodes] = ~family.accepts(rows)
         if family in (Categorical, Histogram):
-            totals[nodes] = np.einsum("ij->i", family.split(rows)[-1])
-    inner = np.flatnonzero(circuit.kinds <= NodeKind.PRODUCT)
-    starts = circuit.child_starts[inner]
-    with np.errstate(all="ignore"):
-        weight_totals = np.add.reduceat(circuit.weights, starts)
-        sound = np.abs(weight_totals - 1) <= MASS_TOLERANCE
-        if not circuit.weights.min(initial=0) >= 0:
-            sound &= np.minimum.reduceat(circuit.weights, starts) >= 0
-    is_sum = circuit.kinds[inner] == NodeKind.SUM
-    offending[inner], totals[inner] = ~sound & is_sum, np.where(is_sum, weight_totals, 1)
-    nodes = np.flatnonzero(offending)
+            with np.errstate(all="ignore"):
+                totals[nodes] = family.split(rows)[-1].sum(axis=1)
+    _check_sums(circuit.kinds, circuit.child_starts, circuit.weights, totals, offending)
+    (nodes,) = offending.nonzero()
     if not len(nodes) and abs(log_mass := _log_mass(circuit, totals)) > _MOST_DRIFT:
         cause = (
             "is unnormalised: the totals below it are each close to 1, but together they make "
@@ -47,6 +40,20 @@ def parameter_findings(circuit: Circuit, limit: int) -> tuple[tuple[Finding, ...
         )
         return (finding_at(circuit, circuit.node_count - 1, (), cause),), 1
     return tuple(_explain(circuit, node) for node in nodes[:limit]), len(nodes)
+
+
+@kernel
+def _check_sums(
+    kinds: Ints, starts: Ints, weights: Floats, totals: Floats, offending: Bools
+) -> None:
+    for node in range(len(kinds)):
+        if kinds[node] == SUM:
+            total, has_negative = 0.0, False
+            for weight in weights[starts[node] : starts[node + 1]]:
+                total += weight
+                has_negative |= weight < 0
+            totals[node] = total
+            offending[node] = has_negative or not abs(total - 1) <= MASS_TOLERANCE
 
 
 def _log_mass(circuit: Circuit, totals: Floats) -> float:
@@ -61,17 +68,15 @@ def _log_mass(circuit: Circuit, totals: Floats) -> float:
 @kernel
 def _carry_masses(kinds: Ints, starts: Ints, children: Ints, weights: Floats, logs: Floats) -> None:
     for node in range(len(kinds)):
-        if kinds[node] == _SUM:
+        if kinds[node] == SUM:
             logs[node] = -math.inf
         for edge in range(starts[node], starts[node + 1]):
             part = logs[children[edge]] + math.log(weights[edge])
-            logs[node] = (
-                np.logaddexp(logs[node], part) if kinds[node] == _SUM else logs[node] + part
-            )
+            logs[node] = np.logaddexp(logs[node], part) if kinds[node] == SUM else logs[node] + part
 
 
 def _explain(circuit: Circuit, node: int) -> Finding:
-    if circuit.kinds[node] != NodeKind.SUM:
+    if circuit.kinds[node] != SUM:
         leaf = circuit.leaf(node)
         row = [f"{value:.7g}" for value in leaf.row()]
         numbers = ", ".join(row if len(row) <= 8 else [*row[:3], "...", *row[-3:]])

@@ -7,10 +7,8 @@ import numpy as np
 
 import pgmweave as pw
 from pgmweave.arrays import Floats, Ints
-from pgmweave.circuit import NodeKind
+from pgmweave.circuit import PRODUCT, SUM
 from pgmweave.jit import kernel
-
-_SUM = int(NodeKind.SUM)
 
 #: Multiplying integers of more digits than this takes Python many seconds.
 MAX_DIGITS = 2_000_000
@@ -37,10 +35,10 @@ def count_induced_trees(model: Any) -> int:
     expiring = np.argsort(last_parents[:-1]).tolist()[::-1]
     expiry, starts = last_parents.tolist(), circuit.child_starts.tolist()
     counts = [1] * circuit.node_count
-    inner = np.flatnonzero(circuit.kinds <= NodeKind.PRODUCT)
+    inner = np.flatnonzero(circuit.kinds <= PRODUCT)
     for node, kind in zip(inner.tolist(), circuit.kinds[inner].tolist(), strict=True):
         terms = map(counts.__getitem__, circuit.children[starts[node] : starts[node + 1]].tolist())
-        counts[node] = sum(terms) if kind == _SUM else math.prod(terms)
+        counts[node] = sum(terms) if kind == SUM else math.prod(terms)
         while expiring and expiry[expiring[-1]] == node:
             counts[expiring.pop()] = 0
     return counts[-1]
@@ -60,7 +58,7 @@ def _log_tree_counts(kinds: Ints, starts: Ints, children: Ints, logs: Floats) ->
         for edge in range(starts[node], starts[node + 1]):
             largest = max(largest, logs[children[edge]])
             total += logs[children[edge]]
-        if kinds[node] == _SUM:
+        if kinds[node] == SUM:
             shares = 0.0
             for edge in range(starts[node], starts[node + 1]):
                 shares += math.exp(logs[children[edge]] - largest)

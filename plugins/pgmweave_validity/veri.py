@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from pgmweave import Circuit, Finding, ModelError, Report
+from pgmweave.arguments import whole_number
 from pgmweave_validity.parameters import parameter_findings
-from pgmweave_validity.scopes import Offenders, find_offenders, root_scope
-from pgmweave_validity.wording import MAX_FINDINGS, counted, finding_at, whole_number
+from pgmweave_validity.scopes import Offenders, find_offenders
+from pgmweave_validity.wording import MAX_FINDINGS, counted, finding_at
 
 _INCOMPLETE = "is not complete: only some of its children contain {}"
 _OVERLAPPING = "is not decomposable: its children share {}"
@@ -89,8 +88,8 @@ def _findings(circuit: Circuit, offenders: Offenders, cause: str) -> tuple[Findi
 
 def _unused_variables(circuit: Circuit) -> tuple[Finding, ...]:
     """Find discrete variables with no leaf. A numeric one is just a spare column of data."""
-    root = circuit.node_count - 1
+    root, unused = circuit.node_count - 1, ~circuit.has_leaf() & (circuit.cardinalities > 0)
     return tuple(
         finding_at(circuit, root, [position], "is the root, but has no leaf over {}")
-        for position in np.flatnonzero(~root_scope(circuit) & (circuit.cardinalities > 0)).tolist()
+        for position in unused.nonzero()[0].tolist()
     )

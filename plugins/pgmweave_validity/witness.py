@@ -6,8 +6,8 @@ import numpy as np
 
 from pgmweave import Circuit, Finding
 from pgmweave.arrays import Ints, Name
-from pgmweave.circuit import NodeKind
-from pgmweave_validity.scopes import root_scope, spread
+from pgmweave.circuit import SUM
+from pgmweave_validity.scopes import spread
 from pgmweave_validity.wording import finding_at
 
 _SHOWN_LINES = 40
@@ -53,10 +53,10 @@ def convict(circuit: Circuit, nodes: Ints, parents: Ints) -> tuple[Witness, Find
         cause = "is not decomposable: an induced tree reaches {} through two of its children"
         finding = finding_at(circuit, product, [variables[-1]], cause)
         return Witness(*tree, finding.variables, ()), finding
-    absent = np.setdiff1d(np.flatnonzero(root_scope(circuit)), variables)
+    absent = np.setdiff1d(np.flatnonzero(circuit.has_leaf()), variables)
     contains, _ = spread(circuit, (circuit.leaf_variables == absent[0]).astype(np.uint64))
     # The root has the variable, and a product passes it on to a child, so a sum must lose it.
-    is_sum_edge = circuit.kinds[nodes[parents[1:]]] == NodeKind.SUM
+    is_sum_edge = circuit.kinds[nodes[parents[1:]]] == SUM
     is_lost = is_sum_edge & (contains[nodes[parents[1:]]] > contains[nodes[1:]])
     cause = "is not complete: an induced tree follows a child of it that lacks {}"
     finding = finding_at(circuit, nodes[parents[1 + is_lost.argmax()]], absent[:1], cause)

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from pgmweave import Circuit, Finding, QueryError
+from pgmweave import Circuit, Finding
 from pgmweave.arrays import Name
 
 #: Findings listed per kind of problem. A broken layer can hold millions of offending nodes.
@@ -37,10 +35,3 @@ def listed(names: Sequence[Name]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def whole_number(value: object, what: str, least: int = 1) -> int:
-    """Return an option that must be a whole number."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise QueryError(f"{what} must be a whole number from {least}, not {value!r}")
-    return int(value)

@@ -14,7 +14,7 @@ import pgmweave as pw
 from pgmweave import Categorical, Circuit, Gaussian, Indicator, Product, Sum
 from pgmweave.cli import main
 from pgmweave_validity import count_induced_trees, require_distribution
-from pgmweave_validity.scopes import faulty_words
+from pgmweave_validity.suspects import suspect_variables
 from support.networks import asia
 
 x, not_x, y = Indicator("x", 1), Indicator("x", 0), Indicator("y", 1)
@@ -107,9 +107,18 @@ def test_one_stray_leaf_in_a_deep_chain_is_found():
     assert "more nodes" in repr(pw.validate(circuit, "induce-spn").witness)
 
 
-def test_only_the_words_of_faulty_variables_are_searched():
-    assert list(faulty_words(chain(3000))) == []
-    assert list(faulty_words(chain(3000, stray=2500))) == [0, 2500 // 64]
+def test_only_the_faulty_variables_are_searched():
+    assert suspect_variables(chain(3000)).tolist() == []
+    assert suspect_variables(chain(3000, stray=2500)).tolist() == [0, 2500]
+
+
+def test_a_variable_that_is_repeated_2_to_the_64_times_more_is_still_found():
+    squared = x
+    for _ in range(64):
+        squared = Product([squared, squared])
+    report = pw.validate(Product([squared, x, y, y]), consistency=False)
+    assert report.findings[-1].variables == ("x", "y")
+    assert "65 non-decomposable products" in report.summary
 
 
 def test_findings_are_capped_but_all_counted():
