@@ -7,7 +7,7 @@ from operator import and_, or_
 import numpy as np
 
 from pgmweave import Circuit, Indicator, Product, Sum, validate
-from pgmweave.circuit import Node, NodeKind
+from pgmweave.circuit import PRODUCT, Node
 from pgmweave_validity import VeriReport, indicated_states, require_distribution
 
 
@@ -43,11 +43,11 @@ class _Factoring:
 
     def root(self) -> Node:
         circuit = self._circuit
-        for node in np.flatnonzero(circuit.kinds <= NodeKind.PRODUCT).tolist():
+        for node in np.flatnonzero(circuit.kinds <= PRODUCT).tolist():
             edges = circuit.edges(node)
             below = list(map(self._take, circuit.children[edges].tolist()))
             masks, rests = zip(*below, strict=True)
-            if circuit.kinds[node] == NodeKind.PRODUCT:
+            if circuit.kinds[node] == PRODUCT:
                 self._parts[node] = reduce(or_, masks), _product(rests)
                 continue
             common = reduce(and_, masks)

@@ -4,17 +4,18 @@ Samples travel in groups, parents first. A node joins the groups that reach it. 
 them among its children and a product hands them to each, so the work is in tight loops.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from pgmweave.arrays import Floats, Ints
-from pgmweave.circuit import NodeKind
-from pgmweave.jit import inline, kernel
+from pgmweave.circuit import PRODUCT, SUM, NodeKind
+from pgmweave.jit import inline, kernel, leaf_kernel
 from pgmweave.lanes import pointers
 from pgmweave_circuit.plan import Indices
 
-_SUM, _PRODUCT, _INDICATOR = int(NodeKind.SUM), int(NodeKind.PRODUCT), int(NodeKind.INDICATOR)
+_INDICATOR = int(NodeKind.INDICATOR)
 #: Ends a list of edges.
 NO_EDGE = -1
 
@@ -47,6 +48,7 @@ class Walk(NamedTuple):
         arrivals, next_edges: Link the edges on which groups have reached each node.
     """
 
+    variable_count: int
     sample_count: int
     together: int
     seed: int
@@ -68,6 +70,33 @@ def _uniform(counter: int) -> float:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return float(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+
+
+@inline
+def _fill_normals(draws: Floats, first: int, end: int, seed: int) -> int:
+    """Draw by Marsaglia's polar method, in half of numpy's time. Return the next seed."""
+    while first < end:
+        x, y = 2 * _uniform(seed) - 1, 2 * _uniform(seed + 1) - 1
+        seed, square = seed + 2, x * x + y * y
+        if 0 < square < 1:
+            scale = math.sqrt(-2 * math.log(square) / square)
+            draws[first], draws[min(first + 1, end - 1)] = x * scale, y * scale
+            first += 2
+    return seed
+
+
+@inline
+def _start_draws(graph: Graph, walk: Walk) -> int:
+    """Fill in the case, and the numbers that Gaussian leaves will scale. Return the next seed."""
+    seed = walk.seed
+    for variable in range(walk.variable_count):
+        first, end = variable * walk.sample_count, (variable + 1) * walk.sample_count
+        if graph.is_gaussian[variable] and np.isnan(walk.case[variable]):
+            seed = _fill_normals(walk.draws, first, end, seed)
+        else:
+            for at in range(first, end):
+                walk.draws[at] = walk.case[variable]
+    return seed
 
 
 @inline
@@ -94,8 +123,8 @@ def measure_trees(kinds: Ints, starts: Ints, children: Ints, sizes: Ints) -> Non
     for node in range(len(kinds)):
         for edge in range(starts[node], starts[node + 1]):
             size = sizes[children[edge]]
-            sizes[node] = max(sizes[node], size) if kinds[node] == _SUM else sizes[node] + size
-        sizes[node] += kinds[node] <= _PRODUCT
+            sizes[node] = max(sizes[node], size) if kinds[node] == SUM else sizes[node] + size
+        sizes[node] += kinds[node] <= PRODUCT
 
 
 @inline
@@ -170,10 +199,10 @@ def _emit(graph: Graph, walk: Walk, leaf: int, edge: int, column: int, seed: int
             walk.draws[column + walk.samples[at]] = value
 
 
-@kernel
+@leaf_kernel
 def descend(given_graph: Graph, given_walk: Walk) -> None:
     graph, walk = pointers(given_graph), pointers(given_walk)
-    seed = walk.seed
+    seed = _start_draws(graph, walk)
     for first in range(0, walk.sample_count, walk.together):
         used = min(walk.together, walk.sample_count - first)
         for at in range(used):
@@ -184,7 +213,7 @@ def descend(given_graph: Graph, given_walk: Walk) -> None:
             edge, walk.arrivals[node] = walk.arrivals[node], NO_EDGE
             if edge == NO_EDGE:
                 continue
-            if graph.kinds[node] > _PRODUCT:
+            if graph.kinds[node] > PRODUCT:
                 variable = graph.leaf_variables[node]
                 while edge != NO_EDGE and np.isnan(walk.case[variable]):
                     _emit(graph, walk, node, edge, variable * walk.sample_count + first, seed)
@@ -192,7 +221,7 @@ def descend(given_graph: Graph, given_walk: Walk) -> None:
                 continue
             low, high, used = _join(walk, edge, used)
             start, end = graph.child_starts[node], graph.child_starts[node + 1]
-            if graph.kinds[node] == _PRODUCT:
+            if graph.kinds[node] == PRODUCT:
                 for below in range(start, end):
                     _send(walk, below, graph.children[below], low, high)
                 continue

@@ -14,6 +14,7 @@ from pgmweave_circuit.joint import log_joint
 from pgmweave_circuit.most_probable import DEFAULT_EFFORT, MostProbable
 from pgmweave_circuit.passes import Passes
 from pgmweave_circuit.sampling import Sampler
+from pgmweave_circuit.sweep import MANY_ROWS
 
 
 class CircuitEngine(Engine[Circuit]):
@@ -63,12 +64,13 @@ class CircuitEngine(Engine[Circuit]):
 
     def score_samples(self, frame: Any, *, keep: Collection[Name] = (), n_jobs: int = -1) -> Any:
         """As `Engine.score_samples`."""
-        is_row = type(frame) is np.ndarray and frame.shape == self._plain_row_shape
-        if is_row and frame.dtype.kind in "biuf":
+        is_plain = type(frame) is np.ndarray and frame.shape in self._plain_shapes
+        if is_plain and frame.dtype.kind in "biuf" and n_jobs in (-1, 1):
             # A cell that is no state has probability zero, and the usual way then names it.
-            log = self._passes.log_likelihood(frame[0])
-            if log > -math.inf:
+            if len(frame) == 1 and (log := self._passes.log_likelihood(frame[0])) > -math.inf:
                 return np.array((log,))
+            if (logs := self._passes.log_likelihoods(frame)).min() > -math.inf:
+                return logs
         return super().score_samples(frame, keep=keep, n_jobs=n_jobs)
 
     def compute_log_evidence(self, findings: Findings) -> float:
@@ -122,13 +124,16 @@ class CircuitEngine(Engine[Circuit]):
         return self._mpe.complete(cases, {})
 
     @cached_property
-    def _plain_row_shape(self) -> tuple[int, int] | None:
-        """The shape of a one-row array, if its columns and cells need no translating."""
+    def _plain_shapes(self) -> set[tuple[int, int]]:
+        """The shapes of arrays that are one block of rows, and need no translating."""
         from pgmweave.batch import vocabulary
 
-        words, count = vocabulary(self.model), len(self.model.variables)
-        in_order = words.variable_numbers is None or self.model.variables == tuple(range(count))
-        return (1, count) if in_order and not words.state_numbers else None
+        model = self.model
+        words, count = vocabulary(model), len(model.variables)
+        in_order = words.variable_numbers is None or model.variables == tuple(range(count))
+        if not in_order or words.state_numbers or not model.has_leaf().all():
+            return set()
+        return {(rows, count) for rows in range(1, len(MANY_ROWS) + 1)}
 
     @cached_property
     def _prior(self) -> Sampler:

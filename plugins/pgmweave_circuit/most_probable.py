@@ -68,7 +68,7 @@ class MostProbable:
 
     @cached_property
     def _leafless(self) -> Ints:
-        return np.setdiff1d(np.arange(len(self.kept)), self._passes.structure.leaf_variables)
+        return np.flatnonzero(~self._passes.structure.has_leaf())
 
     @cached_property
     def _entangled_sizes(self) -> tuple[Ints, Ints]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmweave.arrays import Bools, Floats, Ints, frozen, starts_of
-from pgmweave.circuit import MASS_TOLERANCE, Circuit, NodeKind
+from pgmweave.circuit import MASS_TOLERANCE, PRODUCT, SUM, Circuit, NodeKind
 from pgmweave.errors import QueryError
 from pgmweave.memory import memory_limit
 from pgmweave_circuit import records
@@ -18,6 +18,7 @@ from pgmweave_circuit.jobs import NO_FLOATS, Request, Runner
 from pgmweave_circuit.plain import LEAST_LOG
 from pgmweave_circuit.plan import Plan
 from pgmweave_circuit.single import SingleCases
+from pgmweave_circuit.tape import tape_of
 from pgmweave_circuit.terms import Coefficients, Terms
 
 _EVALUATE, _EVALUATE_PLAIN = Request(records.EVALUATE), Request(records.EVALUATE_PLAIN)
@@ -60,6 +61,7 @@ class Passes:
         self._max_memory = None if max_memory is None else memory_limit(max_memory)
         self._plan = Plan(circuit)
         self._terms = Terms(circuit, self._plan.term_leaves)
+        self._tape = tape_of(self._plan.upward_steps, self._terms)
         self._likelihoods: Mapping[int, Floats] = {}
         self._maximised: Bools | None = None
         self._sum_weights = self.weights[self._plan.sum_edges]
@@ -168,9 +170,9 @@ class Passes:
         if tables is None or not (tables.min() >= 0 and self.weights.min(initial=0) >= 0):
             return None
         circuit = self.structure
-        inner = np.flatnonzero(circuit.kinds <= NodeKind.PRODUCT)
+        inner = np.flatnonzero(circuit.kinds <= PRODUCT)
         totals = np.add.reduceat(self.weights, circuit.child_starts[inner])
-        if totals[circuit.kinds[inner] == NodeKind.SUM].max(initial=0) > 1 + MASS_TOLERANCE:
+        if totals[circuit.kinds[inner] == SUM].max(initial=0) > 1 + MASS_TOLERANCE:
             return None
         return self._runner(Coefficients(tables, NO_FLOATS, []))
 
@@ -186,6 +188,7 @@ class Passes:
             terms.forms,
             terms.variables,
             terms.starts,
+            self._tape,
             leaves.values,
             leaves.guesses,
             np.zeros(len(state_counts))

@@ -5,54 +5,74 @@ Whatever underflows on the way would have added under 10^-300 to the root, so a 
 """
 
 from pgmweave.jit import inline, subkernel
-from pgmweave.lanes import repeated, where
-from pgmweave_circuit.plan import SUMS, Steps
-from pgmweave_circuit.records import TABLE, Block, Numbers
+from pgmweave.lanes import Lanes, repeated, where
+from pgmweave_circuit.records import Block, Numbers
+from pgmweave_circuit.tape import END, MIXING, TABLES
 from pgmweave_circuit.upward import four_sums, table_entry
 
 LEAST_LOG = -620.0
 
 
 @inline
-def _product(steps: Steps, numbers: Numbers, block: Block, step: int) -> None:
-    value = repeated(1.0, block.values)
-    for term in range(steps.term_starts[step], steps.term_starts[step + 1]):
-        if numbers.forms[term] == TABLE:
-            value *= table_entry(numbers, block, term, 0.0)
-        else:
-            cell = block.inputs[numbers.variables[term]]
-            state = numbers.coefficients[numbers.starts[term] + 1]
-            value = where((cell < state) | (cell > state), 0.0, value)
-    for at in range(steps.operand_starts[step], steps.operand_starts[step + 1]):
-        value *= block.values[steps.operands[at]]
-    block.values[steps.outputs[steps.output_starts[step]]] = value
+def _leaves(numbers: Numbers, block: Block, at: int) -> tuple[Lanes, int]:
+    """Multiply the tables and indicators whose marker is `at`. Also return the next marker."""
+    tape, value = numbers.tape, repeated(1.0, block.values)
+    at += 1
+    while tape[at] >= 0:
+        value *= table_entry(numbers, block, tape[at], tape[at + 1], 0.0)
+        at += 2
+    at += 1
+    while tape[at] >= 0:
+        cell, state = block.inputs[tape[at]], numbers.coefficients[tape[at + 1] + 1]
+        value = where((cell < state) | (cell > state), 0.0, value)
+        at += 2
+    return value, at
 
 
 @inline
-def _sums(steps: Steps, numbers: Numbers, block: Block, step: int) -> None:
-    values, first, at = block.values, steps.operand_starts[step], steps.weight_starts[step]
-    degree = steps.operand_starts[step + 1] - first
-    output, end = steps.output_starts[step], steps.output_starts[step + 1]
-    if end - output >= 4:
-        for child in range(degree):
-            block.aligned[child] = values[steps.operands[first + child]]
-        while output + 4 <= end:
-            for total in four_sums(numbers.weights, at, degree, block.aligned):
-                values[steps.outputs[output]] = total
-                output, at = output + 1, at + degree
-    while output < end:
-        total = repeated(0.0, values)
-        for child in range(degree):
-            total += numbers.weights[at + child] * values[steps.operands[first + child]]
-        values[steps.outputs[output]] = total
-        output, at = output + 1, at + degree
+def _product(numbers: Numbers, block: Block, at: int) -> int:
+    """Compute the product whose first marker is `at`, and return where the next step starts."""
+    tape, value = numbers.tape, repeated(1.0, block.values)
+    if tape[at] == TABLES:
+        value, at = _leaves(numbers, block, at)
+    slot, at = tape[at + 1], at + 2
+    while tape[at] >= 0:
+        value *= block.values[tape[at]]
+        at += 1
+    block.values[slot] = value
+    return at
+
+
+@inline
+def _sums(numbers: Numbers, block: Block, at: int, weight: int) -> tuple[int, int]:
+    """As `_product`, for sums whose weights start at `weight`. Also return the next weight."""
+    tape, values = numbers.tape, block.values
+    output, first = at + 2, at + 2 + tape[at + 1]
+    if first - output >= 4:
+        at = first
+        while tape[at] >= 0:
+            block.aligned[at - first] = values[tape[at]]
+            at += 1
+        while first - output >= 4:
+            for total in four_sums(numbers.weights, weight, at - first, block.aligned):
+                values[tape[output]] = total
+                output, weight = output + 1, weight + at - first
+    while output < first:
+        total, at = repeated(0.0, values), first
+        while tape[at] >= 0:
+            total += numbers.weights[weight] * values[tape[at]]
+            at, weight = at + 1, weight + 1
+        values[tape[output]] = total
+        output += 1
+    return at, weight
 
 
 @subkernel
-def plain_upward(steps: Steps, numbers: Numbers, block: Block) -> None:
+def plain_upward(numbers: Numbers, block: Block) -> None:
     """Put the value of slot `i` in `block.values[i]`. Tables hold probabilities, not logs."""
-    for step in range(steps.length):
-        if steps.kinds[step] == SUMS:
-            _sums(steps, numbers, block, step)
+    at = weight = 0
+    while numbers.tape[at] != END:
+        if numbers.tape[at] == MIXING:
+            at, weight = _sums(numbers, block, at, weight)
         else:
-            _product(steps, numbers, block, step)
+            at = _product(numbers, block, at)

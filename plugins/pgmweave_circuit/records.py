@@ -24,6 +24,7 @@ class Numbers(NamedTuple):
 
     Attributes:
         forms, variables, starts: Each term's form, variable and first coefficient.
+        tape: For `EVALUATE_PLAIN`, those and the steps, as `tape` describes.
         guesses: Laid out as `coefficients`. For `MARGINALS`, each table's posterior; for
             `COMPLETE`, each term's most probable value, in its first place.
         maximised: For `COMPLETE`, 1 for each variable to fill in, and 0 for those to sum out.
@@ -34,6 +35,7 @@ class Numbers(NamedTuple):
     forms: Indices
     variables: Indices
     starts: Indices
+    tape: Indices
     coefficients: Floats
     guesses: Floats
     maximised: Floats

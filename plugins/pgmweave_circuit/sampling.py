@@ -21,10 +21,8 @@ class Sampler:
 
     def __init__(self, circuit: Circuit, edge_masses: Floats, leaf_masses: Floats) -> None:
         self._circuit = circuit
-        positions, is_other = np.arange(len(circuit.variables)), circuit.kinds != NodeKind.GAUSSIAN
-        has_leaf = np.isin(positions, circuit.leaf_variables)
-        has_other_leaf = np.isin(positions, circuit.leaf_variables[is_other])
-        self._is_drawn_later = has_other_leaf & (circuit.cardinalities == 0)
+        has_other_leaf = circuit.has_leaf(circuit.kinds != NodeKind.GAUSSIAN)
+        self._drawn_later = np.flatnonzero(has_other_leaf & (circuit.cardinalities == 0))
         self._graph = Graph(
             circuit.node_count - 1,
             circuit.kinds,
@@ -34,7 +32,7 @@ class Sampler:
             circuit.parameter_starts,
             circuit.parameters,
             circuit.cardinalities,
-            (has_leaf & ~has_other_leaf).astype(np.int64),
+            (circuit.has_leaf() & ~has_other_leaf).astype(np.int64),
             running_shares(circuit.child_starts, edge_masses),
             running_shares(circuit.parameter_starts, leaf_masses),
         )
@@ -46,14 +44,12 @@ class Sampler:
     def draw(self, case: Floats, count: int, rng: Generator) -> Floats:
         """Return `count` copies of the case with its unobserved cells drawn."""
         circuit, draws = self._circuit, np.empty((len(case), count))
-        draws[:] = case[:, None]
-        for variable in np.flatnonzero(np.isnan(case) & self._graph.is_gaussian):
-            rng.standard_normal(out=draws[variable])
         together = max(min(count, max(_ROOM, circuit.edge_count) // self._room_for_one), 1)
         walk = Walk(
+            len(case),
             count,
             together,
-            int(rng.integers(2**63)),
+            int(rng.random() * 2**53),
             case,
             draws,
             np.empty(together),
@@ -63,8 +59,8 @@ class Sampler:
             *np.empty((3, circuit.edge_count + 1), np.int32),
         )
         descend(self._graph, walk)
-        numeric = np.flatnonzero(np.isnan(case) & self._is_drawn_later)
-        for rows in blocks(count, len(numeric)):
+        numeric = self._drawn_later[np.isnan(case[self._drawn_later])]
+        for rows in blocks(count if len(numeric) else 0, len(numeric)):
             leaves = draws[numeric, rows].astype(np.int64)
             draws[numeric, rows] = self._draw_from(leaves.ravel(), rng).reshape(leaves.shape)
         return draws.T

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmweave.arrays import Bools, Ints, starts_of
-from pgmweave.circuit import Circuit, NodeKind
+from pgmweave.circuit import SUM, Circuit, NodeKind
 from pgmweave.jit import kernel, subkernel
 
-_SUM = int(NodeKind.SUM)
 # Past this many visits for each edge, we give up the proof.
 _VISITS_PER_EDGE, _FREE_VISITS = 16, 1 << 24
 
@@ -33,7 +32,7 @@ class _Links(NamedTuple):
 def entangled_variables(circuit: Circuit, deciding: Bools) -> Bools:
     """Mark the variables below a sum that the `deciding` variables do not prove selective."""
     parents, is_live = circuit.edge_parents(), circuit.weights > 0
-    is_sum = circuit.kinds == _SUM
+    is_sum = circuit.kinds == SUM
     live_degrees = np.bincount(parents[is_live], minlength=circuit.node_count)
     marked = is_sum & (live_degrees > 1)
     leaves, states = _forcing_leaves(circuit, deciding)

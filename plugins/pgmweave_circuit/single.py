@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 
 from pgmweave.arrays import Floats
+from pgmweave.jit import entry_point
 from pgmweave_circuit.jobs import Request, Runner
 from pgmweave_circuit.sweep import sweep
 
@@ -30,7 +30,7 @@ class SingleCases:
         except IndexError:
             job = self._new_job()
         cells, run, logs = job
-        cells[:] = case
+        cells[...] = case
         run()
         log: float = logs.item()
         self._idle.append(job)
@@ -40,6 +40,4 @@ class SingleCases:
         cases = np.empty((1, len(self._runner.numbers.state_counts)))
         # The job's cells are a view of `cases`.
         arguments = self._runner.arguments(self._request, cases)
-        # Calling the compiled function itself spares working out the arguments' types each time.
-        compiled = sweep.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
-        return cases[0], partial(compiled, *arguments), arguments[2].logs
+        return cases[0], partial(entry_point(sweep, *arguments), *arguments), arguments[2].logs

@@ -2,7 +2,7 @@
 
 import math
 
-from pgmweave.jit import inline, kernel, subkernel
+from pgmweave.jit import inline, leaf_kernel, subkernel
 from pgmweave.lanes import (
     as_indices,
     floats_of,
@@ -125,7 +125,7 @@ def _write_answers(numbers: Numbers, job: Job, block: Block, first: int, width: 
             job.answers[answer * job.rows + first + lane] = floats_of(block.answers, answer)[lane]
 
 
-@kernel
+@leaf_kernel
 def sweep(given_steps: Steps, given_numbers: Numbers, given_job: Job, width: Width) -> None:
     steps, numbers, job = pointers(given_steps), pointers(given_numbers), pointers(given_job)
     block, lanes = _lay_out(steps, job, width), len(width)
@@ -133,7 +133,7 @@ def sweep(given_steps: Steps, given_numbers: Numbers, given_job: Job, width: Wid
     for first in range(0, job.rows, lanes):
         _read_rows(numbers, job, block, first, lanes)
         if job.kind == EVALUATE_PLAIN:
-            plain_upward(steps, numbers, block)
+            plain_upward(numbers, block)
             if _write_plain_logs(steps, job, block, first, lanes):
                 # The other rows are likely to fare no better.
                 for row in range(first, job.rows):

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmweave import Circuit, Network, TooLargeError, UnsupportedError, check_memory, convert
 from pgmweave.arrays import Floats, Ints, Name
-from pgmweave.circuit import NodeKind
+from pgmweave.circuit import SUM, NodeKind
 from pgmweave_circuit.decomposable import decomposable_distribution
 
 # Every parent at least doubles a table, so beyond this many we stop counting.
@@ -79,7 +79,7 @@ class _Choices:
                 raise UnsupportedError(f"a network is discrete, but {variable!r} is numeric")
         self.circuit = circuit = decomposable_distribution(circuit)
         self.degrees: list[int] = np.diff(circuit.child_starts).tolist()
-        is_choice = (circuit.kinds == NodeKind.SUM) & (np.diff(circuit.child_starts) > 1)
+        is_choice = (circuit.kinds == SUM) & (np.diff(circuit.child_starts) > 1)
         self.sums: list[int] = np.flatnonzero(is_choice).tolist()
         above, self._ways_in = self._descend(is_choice.tolist())
         self._leaves: list[list[int]] = [[] for _ in circuit.variables]

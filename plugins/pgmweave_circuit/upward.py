@@ -26,8 +26,11 @@ _FEW_STATES = 5
 
 
 @inline
-def table_entry(numbers: Numbers, block: Block, term: int, not_a_state: float) -> Lanes:
-    table, at, variable = numbers.coefficients, numbers.starts[term], numbers.variables[term]
+def table_entry(
+    numbers: Numbers, block: Block, variable: int, at: int, not_a_state: float
+) -> Lanes:
+    """Look each row's state up in the table whose coefficients start at `at`."""
+    table = numbers.coefficients
     if lane_count(block.codes) == 1 or numbers.state_counts[variable] > _FEW_STATES:
         return look_up(table, at, block.codes, variable)
     cell = block.inputs[variable]
@@ -42,7 +45,7 @@ def _term(numbers: Numbers, block: Block, term: int) -> Lanes:
     """Return the base-2 logarithm of a leaf."""
     table, at, form = numbers.coefficients, numbers.starts[term], numbers.forms[term]
     if form == TABLE:
-        return table_entry(numbers, block, term, ZERO)
+        return table_entry(numbers, block, numbers.variables[term], at, ZERO)
     cell = block.inputs[numbers.variables[term]]
     distance = cell - table[at + 1]
     if form == BELL:

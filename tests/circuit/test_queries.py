@@ -88,6 +88,15 @@ def test_a_sum_of_many_children_is_sampled_by_its_weights():
     assert stats.chisquare(counts[weights > 0], 50_000 * weights[weights > 0]).pvalue > 1e-4
 
 
+@pytest.mark.parametrize("count", [1, 2, 3, 100_001])
+def test_gaussian_draws_are_normal_and_independent(count):
+    engine = pw.engine(pw.Product([pw.Gaussian(at, 0, 1) for at in range(400 // count + 2)]))
+    draws = engine.sample(count).to_numpy().ravel("F")
+    assert stats.kstest(draws, stats.norm.cdf).pvalue > 1e-4
+    for powers in (draws, draws**2):
+        assert stats.pearsonr(powers[1:], powers[:-1]).pvalue > 1e-4
+
+
 def weather():
     days = [
         pw.Product([pw.Indicator("sky", sky), pw.Gaussian("heat", mean, 3)])

@@ -1,4 +1,4 @@
-"""The short path of one-row likelihoods gives what a table of rows does."""
+"""The short path for the likelihoods of a few rows gives what a long table does."""
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -26,11 +26,19 @@ def test_a_row_holds_states_where_those_are_numbers(states):
     assert pw.engine(circuit).score_samples(np.array([[1]])) == pytest.approx(np.log([0.2]))
 
 
+@pytest.mark.parametrize("rows", [1, 2, 32])
 @pytest.mark.parametrize("row", [[2, 0, 0], [0.5, 0, 0], [0, -1, 0], [0, 0, np.inf]])
-def test_a_bad_cell_is_named(row):
+def test_a_bad_cell_is_named(row, rows):
     leaves = [pw.Bernoulli("a", 0.2), pw.Indicator("b", 0), pw.Gaussian("c", 0, 1)]
-    with pytest.raises(pw.PgmweaveError, match="row 0, column"):
-        pw.engine(pw.Product(leaves)).score_samples(np.array([row]))
+    with pytest.raises(pw.PgmweaveError, match=f"row {rows - 1}, column"):
+        pw.engine(pw.Product(leaves)).score_samples(np.array([[0, 0, 0]] * (rows - 1) + [row]))
+
+
+def test_a_bad_cell_is_named_in_a_column_without_leaves():
+    builder = pw.CircuitBuilder()
+    builder.leaves(pw.Gaussian, 1, [2, 1])
+    with pytest.raises(pw.QueryError, match="row 0, column 0"):
+        pw.engine(builder.build({0: (), 1: ()})).score_samples(np.array([[np.inf, 0]]))
 
 
 def test_a_row_too_rare_for_plain_floats():
