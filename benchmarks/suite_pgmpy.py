@@ -14,12 +14,13 @@ import pgmweave as pw
 import pgmweave_pgmpy as ours
 from harness import Row, per_case, seconds
 from pgmweave.crosschecking.cases import forward_rows
+from support import shapes
 
 QUICK = ("asia", "child", "alarm", "insurance", "hailfinder", "win95pts", "mildew")
 MAP_NETWORKS = ("asia", "child", "alarm", "insurance", "hailfinder", "hepar2", "win95pts")
 # pgmpy's junction tree fails on sachs, and does not calibrate the larger ones.
 CALIBRATED = ("cancer", "survey", "asia", "child")
-CONVERTED = ("asia", "alarm", "pathfinder", "pigs")
+CONVERTED = ("cancer", "asia", "alarm", "pathfinder", "pigs")
 PREDICTED = ("asia", "alarm")
 CASES = 10
 BUDGET = 0.15
@@ -40,6 +41,10 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
             yield from conversions(name, network, model)
         if name in PREDICTED:
             yield from predictions(name, network, model)
+    for build in (shapes.chain, shapes.star, shapes.polytree):
+        size = 300 if quick else 2_000
+        name, network = f"{build.__name__} of {size:,}", build(size)
+        yield from conversions(name, network, pw.convert(network, "pgmpy"))
     yield start_up(data / "networks" / "alarm.bif.gz")
 
 

@@ -38,14 +38,13 @@ def aligned_values(factor: Any, states: Mapping[Name, States], *, by_position: b
         ValueError: If the factor lists other states.
     """
     values = values_of(factor)
-    if values.shape != tuple(factor.cardinality):
-        raise ValueError(f"has the shape {values.shape}, not {tuple(factor.cardinality.tolist())}")
+    shape = tuple(np.asarray(factor.cardinality).tolist())
+    if values.shape != shape:
+        raise ValueError(f"has the shape {values.shape}, not {shape}")
     for axis, variable in enumerate(factor.variables):
         listed, wanted = listed_states(factor, axis), states[variable]
-        if len(listed) != values.shape[axis]:
-            raise ValueError(
-                f"names {len(listed)} states of {variable!r}, but has {values.shape[axis]}"
-            )
+        if len(listed) != shape[axis]:
+            raise ValueError(f"names {len(listed)} states of {variable!r}, but has {shape[axis]}")
         if listed == wanted:
             continue
         if set(listed) == set(wanted):

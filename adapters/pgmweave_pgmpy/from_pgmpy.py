@@ -12,6 +12,7 @@ from pgmpy.models import ClusterGraph, DiscreteBayesianNetwork, DiscreteMarkovNe
 
 from pgmweave import Finding, ModelError, Network, Structure, UnsupportedError
 from pgmweave.arrays import Floats, Name
+from pgmweave.structure import states_in
 from pgmweave_pgmpy.factors import States, aligned_values, is_unnamed, listed_states, values_of
 
 _Built = TypeVar("_Built")
@@ -70,9 +71,8 @@ class _Families:
         self.states: dict[Name, States] = {
             node: listed_states(cpd, 0) for node, cpd in cpds.items()
         }
-        for node, attributes in model.nodes(data=True):
-            if "states" in attributes and node not in cpds:
-                self.states[node] = tuple(attributes["states"])
+        if len(cpds) < len(self.parents):
+            self.states |= states_in({n: data for n, data in model.nodes.items() if n not in cpds})
         for node, cpd in cpds.items():
             try:
                 self._read(node, cpd)
@@ -87,7 +87,7 @@ class _Families:
             node = cpd.variable
             if not isinstance(cpd, TabularCPD):
                 raise UnsupportedError(f"{node!r} has a {type(cpd).__name__}, not a TabularCPD")
-            if node not in model or node in cpds:
+            if node not in self.parents or node in cpds:
                 cause = "has two CPTs" if node in cpds else "has a CPT but is not in the graph"
                 self.problems.append(Finding(node, (node,), f"{node!r} {cause}"))
             else:
@@ -96,7 +96,7 @@ class _Families:
 
     def _read(self, node: Name, cpd: Any) -> None:
         given = tuple(cpd.variables[1:])
-        if set(given) != set(self.parents[node]):
+        if given != self.parents[node] and set(given) != set(self.parents[node]):
             raise ValueError(
                 f"is conditioned on {list(given)}, but its parents in the graph are "
                 f"{list(self.parents[node])}"
@@ -106,7 +106,7 @@ class _Families:
             if parent not in self.states:
                 self.states[parent] = listed_states(cpd, axis)
         values = aligned_values(cpd, self.states, by_position=False)
-        self.cpts[node] = np.array(values.reshape(len(values), -1).T, np.float64, order="C")
+        self.cpts[node] = values.reshape(len(values), -1).T.astype(np.float64, "C")
 
 
 def _bad_numbers(factor: Any, *, conditional: bool) -> tuple[Finding, ...]:

@@ -42,5 +42,5 @@ def arranged(table: Floats, scope: Sequence[Name], axes: Sequence[Name]) -> Floa
     """Lay a table out along `axes`. Variables in just one of the two get or have the length 1."""
     sizes = dict(zip(scope, table.shape, strict=True))
     shared = [scope.index(variable) for variable in axes if variable in sizes]
-    leading = np.moveaxis(table, shared, range(len(shared)))
+    leading = table.transpose(shared + [axis for axis in range(table.ndim) if axis not in shared])
     return leading.reshape([sizes.get(variable, 1) for variable in axes])

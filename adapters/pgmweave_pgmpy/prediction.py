@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pgmweave as pw
+from pgmweave.arguments import random_generator
 from pgmweave.batch import decode_cases, encode_cases
 from pgmweave.batch.decoding import frame_of
 from pgmweave.batch.headings import match_columns
@@ -32,7 +33,7 @@ def predict(
     columns = [cells for _, cells in filled.items()]
     if stochastic:
         added = iter(range(data.shape[1], len(columns)))
-        draws = _draws(engine, data, np.random.default_rng(seed))
+        draws = _draws(engine, data, random_generator(seed))
         for position, (_, drawn) in enumerate(draws.items()):
             at = given[position] if position in given else next(added)
             columns[at] = drawn.astype(columns[at].dtype).set_axis(filled.index)

@@ -4,7 +4,8 @@ import os
 from collections.abc import Collection
 from typing import Any
 
-from pgmweave.errors import UnknownNameError, UnsupportedError
+from pgmweave.arguments import call_factory
+from pgmweave.errors import OptionError, UnknownNameError, UnsupportedError
 from pgmweave.model import Model
 from pgmweave.registry import Registry
 from pgmweave.specs import ConverterSpec
@@ -14,9 +15,15 @@ from pgmweave.structure import Structure
 def convert_to_any(model: Any, targets: Collection[str], registry: Registry, **options: Any) -> Any:
     """Convert by the fewest steps to one of `targets`. Options go to the last step."""
     converters = registry.all(ConverterSpec)
-    chain = _shortest_chain(_representation(model, converters), targets, converters)
+    source = _representation(model, converters)
+    chain = _shortest_chain(source, targets, converters)
     for converter in chain:
-        model = converter.factory(model, **(options if converter is chain[-1] else {}))
+        model = call_factory(converter, model, options if converter is chain[-1] else {})
+    # A limit on memory is kept by doing nothing, but any other option asks for something.
+    if not chain and (unused := sorted(options.keys() - {"max_memory"})):
+        raise OptionError(
+            f"the model is already of the kind {source!r}, so no conversion takes {unused[0]}="
+        )
     return model
 
 

@@ -1,6 +1,7 @@
 """Discrete Bayesian and Markov networks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pgmweave import notebook
 from pgmweave.arrays import Floats, Ints, Name
+from pgmweave.entries import bad_entries, normalise_rows
 from pgmweave.errors import ModelError, UnsupportedError, hint
 from pgmweave.labelled import in_state_order
 from pgmweave.model import Model
@@ -16,7 +18,6 @@ from pgmweave.structure import graph_problems
 
 # pgmpy's check is numpy.allclose(atol=0.01), whose relative term adds 1e-5.
 ROW_TOLERANCE = 0.01 + 1e-5
-_EPSILON = float(np.finfo(np.float64).eps)
 # A set of strings changes its order from one process to the next.
 _UNORDERED = (set, frozenset)
 _NEED_AN_ORDER = "must be listed in the order that the tables use"
@@ -103,7 +104,8 @@ class Network(Model):
 
     def names(self, positions: Iterable[int]) -> tuple[Name, ...]:
         """Return the variables at the given positions."""
-        return tuple(map(self.variables.__getitem__, positions))
+        variables = self.variables
+        return tuple([variables[position] for position in positions])
 
     def __repr__(self) -> str:
         return (
@@ -188,7 +190,7 @@ class Network(Model):
                 if not size or not (usual or shape == self._shape(scope)):
                     needed = (height, width) if self.is_bayesian else self._shape(scope)
                     raise ValueError(f"its shape is {shape}, but its states need {needed}")
-            except (ValueError, TypeError) as error:
+            except (ValueError, TypeError, OverflowError) as error:
                 names = self.names(scope)
                 problems.append(Finding(node, names, f"{self._title(names)}: {error}"))
                 continue
@@ -207,41 +209,14 @@ class Network(Model):
         )
         values = np.concatenate(arrays, axis=None) if arrays else np.empty(0)
         if arrays:
-            problems.extend(self._bad_entries(values))
+            faults = list(bad_entries(values, table_starts))
             if self.is_bayesian:
-                problems.extend(self._normalise_rows(values, np.array(widths).repeat(heights)))
+                faults += normalise_rows(values, table_starts, widths, heights, ROW_TOLERANCE)
+            problems += starmap(self._finding_at, faults)
         self._set(values=values)
 
     def _by_labels(self, scope: tuple[int, ...], table: ArrayLike) -> Floats:
         return in_state_order(table, self.names(scope), [self.state_names[at] for at in scope])
-
-    def _bad_entries(self, values: Floats) -> Iterator[Finding]:
-        # argmin and argmax stop at NaN, and cost a third of min and max on a small array.
-        if values[values.argmin()] >= 0 and values[values.argmax()] < np.inf:
-            return
-        bad = np.flatnonzero(~((values >= 0) & (values < np.inf)))
-        for entry in self._first_per_table(bad):
-            yield self._finding_at(entry, f"has the entry {values[entry]}, which is not a "
-                                   "finite, non-negative number")  # fmt: skip
-
-    def _normalise_rows(self, values: Floats, widths: Ints) -> Iterator[Finding]:
-        row_starts = np.add.accumulate(widths) - widths
-        with np.errstate(over="ignore", invalid="ignore"):
-            sums = np.add.reduceat(values, row_starts)
-        errors = np.abs(sums - 1.0)
-        worst = errors[errors.argmax()]
-        if not worst <= ROW_TOLERANCE:
-            for entry in self._first_per_table(row_starts[errors > ROW_TOLERANCE]):
-                total = sums[np.searchsorted(row_starts, entry)]
-                yield self._finding_at(entry, f"sums to {total:.6g}, not 1")
-        elif worst > _EPSILON:
-            # Rows already right to rounding stay as they are, so that round trips are exact.
-            sums[errors <= widths * _EPSILON] = 1.0
-            values /= sums.repeat(widths)
-
-    def _first_per_table(self, entries: Ints) -> list[int]:
-        tables = np.searchsorted(self.table_starts, entries, side="right")
-        return list(entries[np.unique(tables, return_index=True)[1]])
 
     def _finding_at(self, entry: int, cause: str) -> Finding:
         index = int(np.searchsorted(self.table_starts, entry, side="right")) - 1

@@ -1,9 +1,9 @@
 """A directed graph with whatever states and CPTs are known so far."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pgmweave.arrays import Floats, Name
 from pgmweave.errors import ModelError, UnsupportedError, hint
@@ -11,6 +11,8 @@ from pgmweave.report import Finding
 
 if TYPE_CHECKING:
     from pgmweave.network import Network
+
+_Node = TypeVar("_Node", bound=Name)
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,24 @@ class Structure:
         attributes = dict(graph.nodes(data=True))
         return cls(
             {node: tuple(graph.predecessors(node)) for node in graph},
-            {node: tuple(data["states"]) for node, data in attributes.items() if "states" in data},
+            states_in(attributes),
             attributes=attributes,
         )
 
 
-def topological_order(parents: Mapping[Name, Sequence[Name]]) -> list[Name]:
+def states_in(attributes: Mapping[Name, Mapping[str, Any]]) -> dict[Name, tuple[Name, ...]]:
+    """Return the states of the nodes that have the attribute `states`."""
+    given = {node: data["states"] for node, data in attributes.items() if "states" in data}
+    for node, names in given.items():
+        if not isinstance(names, Iterable):
+            raise ModelError(f"the attribute 'states' of {node!r} must list names, not {names!r}")
+    return {node: tuple(names) for node, names in given.items()}
+
+
+def topological_order(parents: Mapping[_Node, Sequence[_Node]]) -> list[_Node]:
     """Order nodes with parents first. Nodes on or below a cycle are left out."""
     waiting = dict.fromkeys(parents, 0)
-    children: dict[Name, list[Name]] = {node: [] for node in parents}
+    children: dict[_Node, list[_Node]] = {node: [] for node in parents}
     for node, its_parents in parents.items():
         for parent in its_parents:
             if parent in children:

@@ -122,3 +122,46 @@ def test_only_the_first_unknown_names_search_for_near_ones(arguments):
         pw.Network(dict.fromkeys(map(str, range(100)), "x"), **arguments)
     assert len(raised.value.findings) >= 100
     assert sum("nearest" in finding.cause for finding in raised.value.findings) == 10
+
+
+def test_rows_are_checked_and_renormalised_in_every_block_of_a_large_network():
+    states = {"wide": range(40_000), **dict.fromkeys(range(3), "xy")}
+    parents = {at: ["wide"] for at in range(3)}
+    cpts = {
+        "wide": np.full(40_000, 1 / 40_000),
+        **{at: np.full((40_000, 2), 0.5) for at in parents},
+    }
+    cpts[2][7] = 0.499
+    assert_array_equal(pw.Network(states, parents, cpts).cpt(2), 0.5)
+    cpts[0][-1] = cpts[2][[3, 4]] = 0.4
+    with pytest.raises(pw.ModelError, match=r"2 problems:\n.*0: row 39999 .*\n.*2: row 3 .*0.8"):
+        pw.Network(states, parents, cpts)
+
+
+def test_a_number_too_large_for_a_float_is_named():
+    with pytest.raises(pw.ModelError, match="the CPT of 'b': int too large"):
+        network([[10**400, 0, 0], ROWS[1]])
+
+
+def test_a_cycle_is_found_among_nodes_that_are_out_of_order():
+    with pytest.raises(pw.ModelError, match=r"^the graph has a cycle: 'c' -> 'd' -> 'c'$"):
+        pw.Structure({"b": ("a",), "a": (), "e": ("c",), "c": ("b", "d"), "d": ("c",)})
+
+
+@pytest.mark.parametrize("kind", ["networkx", "pgmpy"])
+def test_the_attribute_states_must_list_names(kind):
+    from pgmpy.base import DAG
+
+    graph = {"networkx": nx.DiGraph, "pgmpy": DAG}[kind]([("a", "b")])
+    graph.nodes["b"]["states"] = 2
+    with pytest.raises(pw.ModelError, match="'states' of 'b' must list names, not 2"):
+        pw.convert(graph, "structure")
+
+
+def test_no_conversion_ignores_an_option():
+    model = asia()
+    assert pw.convert(model, "network", max_memory="1MB") is model
+    with pytest.raises(pw.OptionError, match=r"already of the kind 'network'.*channel="):
+        pw.convert(model, "network", channel=1)
+    with pytest.raises(pw.UnknownOptionError, match="'channel' of 'network-to-structure'"):
+        pw.convert(model, "structure", channel=1)

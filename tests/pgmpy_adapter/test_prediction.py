@@ -62,3 +62,8 @@ def test_rows_with_one_label_keep_their_own_cells(stochastic):
     filled = predict(asia(), data, stochastic=stochastic)
     assert_frame_equal(filled[["id", "lung", "tub"]], data)
     assert filled["either"].tolist() == ["yes", "no", "yes"]
+
+
+def test_a_bad_seed_is_named():
+    with pytest.raises(pw.OptionError, match="the seed must be"):
+        predict(asia(), pd.DataFrame({"xray": ["yes"]}), stochastic=True, seed=-1)
