@@ -9,6 +9,7 @@ import sys
 from functools import partial
 from unittest import mock
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import OneHotEncoder
@@ -18,6 +19,8 @@ from harness import Figure, Row, geometric_mean, seconds
 from pgmweave_dimension import NetworkEmbedding, dimension
 from pgmweave_hugin import junction_tree, ordering
 from pgmweave_hyper import decompose
+from support import shapes
+from support.graphs import network_on
 
 SMALL = ["asia", "alarm", "insurance", "hailfinder", "win95pts", "water", "andes", "pigs"]
 LARGE = ["barley", "diabetes", "munin2", "munin"]
@@ -36,6 +39,28 @@ def run(data, quick):
             yield from edits(name, network)
         if name in ("alarm", "andes", "pigs"):
             yield embedding(name, network)
+    yield from growth([1_000] if quick else [1_000, 10_000])
+
+
+def ladder(size):
+    """A chain of complex parts."""
+    return network_on(nx.DiGraph(map(sorted, nx.ladder_graph(size // 2).edges)))
+
+
+def growth(sizes):
+    jobs = {
+        "`decompose`": decompose,
+        "Recursive": lambda network: decompose(network).factorisation(recursive=True),
+        "Tables": lambda network: decompose(network).factorisation().tables(),
+        "`dimension`": dimension,
+    }
+    for build in (shapes.chain, shapes.star, shapes.polytree, ladder):
+        for size in sizes:
+            network = build(size)
+            cells = {"Input": f"{build.__name__} of {size:,}"}
+            for name, job in jobs.items():
+                cells[name] = f"{1e6 * seconds(partial(job, network), 0.2) / size:.0f}"
+            yield Figure("Generated shapes, in µs per node", cells)
 
 
 def analyses(name, network, path):

@@ -127,6 +127,8 @@ class Decomposition:
 
     def refinements(self) -> Iterator[tuple[int, "Decomposition"]]:
         """Refine complex parts until nothing splits. Yield each split, with its depth from 1."""
+        if not self._source.is_directed:
+            return  # With no marriages to undo, a part's marginal has the part's own graph.
         waiting = [(1, members) for members in reversed(self._complex_members())]
         while waiting:
             depth, members = waiting.pop()
@@ -163,7 +165,7 @@ class Decomposition:
         """Write a part's marginal as conditionals, each on no more than the graph requires."""
         self._require_directed("conditionals")
         source, terms = self._source, []
-        order = sorted(self._locate(part), key=source.topological_ranks.__getitem__)
+        order = sorted(self._locate(part), key=source.ancestry.ranks.__getitem__)
         for count, position in enumerate(order, 1):
             hyperedges = source.marginal_hyperedges(frozenset(order[:count]))
             given = {at for its in hyperedges if position in its for at in its} - {position}

@@ -2,11 +2,17 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+import numpy as np
 
 import pgmweave as pw
 from pgmweave.arrays import Name
 from pgmweave_hyper.source import Source
+
+# A term's entry in the joined network, in the engine, in its clique and in the result.
+_BYTES_PER_ENTRY = 48
 
 
 def listed(variables: Iterable[Name]) -> str:
@@ -50,5 +56,36 @@ class Factorisation:
             "factorisation(triangulated=True) has smaller ones"
         )
         pw.check_memory(8 * sum(sizes.values()), "the factorisation", max_memory, advice)
+        with suppress(pw.TooLargeError):
+            if tables := _by_one_propagation(network, sizes, max_memory):
+                return tables
         engine = pw.engine(network, max_memory=max_memory)
         return {term: engine.joint(term) for term in sizes}
+
+
+def _by_one_propagation(
+    network: pw.Network, sizes: dict[tuple[Name, ...], int], max_memory: float | str | None
+) -> dict[tuple[Name, ...], pw.Joint] | None:
+    """Calibrate a tree with every term inside a clique, unless a query for each is less work.
+
+    It can be for recursive terms, whose queries drop the descendants that make the tree large.
+    """
+    # This loads numba, which a decomposition alone can do without.
+    from pgmweave_hugin import HuginEngine
+
+    pw.check_memory(_BYTES_PER_ENTRY * sum(sizes.values()), "one propagation", max_memory)
+    states = dict(zip(network.variables, network.state_names, strict=True))
+    units = [(term, np.ones(size)) for term, size in sizes.items()]
+    joined = pw.Network(states, factors=units + network.factors)
+    engine = HuginEngine(joined, "min-fill", max_memory=max_memory)
+    if engine.tree.total_entries > sum(sizes.values()) + len(sizes) * len(network.values):
+        return None
+    beliefs, _ = engine.clique_marginals()
+    tables = {}
+    for term, home in zip(sizes, engine.tree.homes, strict=False):
+        clique = engine.tree.cliques[home]
+        summed = tuple(axis for axis, variable in enumerate(clique) if variable not in term)
+        left = [variable for variable in clique if variable in term]
+        values = beliefs[home].sum(summed).transpose(list(map(left.index, term)))
+        tables[term] = pw.Joint(term, tuple(map(network.states, term)), values.copy())
+    return tables

@@ -6,8 +6,8 @@ from typing import Any
 
 import pgmweave as pw
 from pgmweave.arrays import Name
-from pgmweave.structure import topological_order
 from pgmweave_hugin import Hypergraph, Vertices
+from pgmweave_hyper.ancestry import Ancestry
 
 
 class Source:
@@ -42,10 +42,8 @@ class Source:
         return pw.Network(states, model.parents, model.cpts)
 
     @cached_property
-    def topological_ranks(self) -> dict[Name, int]:
-        """Each position's place in an order with parents first."""
-        parents: dict[Name, tuple[int, ...]] = {scope[-1]: scope[:-1] for scope in self.scopes}
-        return {position: rank for rank, position in enumerate(topological_order(parents))}
+    def ancestry(self) -> Ancestry:
+        return Ancestry(self.scopes)
 
     def locate(self, variables: Iterable[Name]) -> Vertices:
         """Return the positions of variables. A lone string or number is one variable."""
@@ -68,19 +66,10 @@ class Source:
 
         Only ancestors matter, and summing out a connected set of them ties its neighbours together.
         """
-        scopes = self._ancestral_scopes(kept) if self.is_directed else self.scopes
+        scopes = self.ancestry.scopes_around(kept) if self.is_directed else self.scopes
         outer = Hypergraph(scope for scope in scopes if not kept.issuperset(scope))
         ties = (frozenset(boundary) for _, boundary in outer.components_without(kept))
         return list(dict.fromkeys(filter(None, [*map(kept.intersection, scopes), *ties])))
-
-    def _ancestral_scopes(self, kept: Vertices) -> list[tuple[int, ...]]:
-        ancestors, seen = sorted(kept), set(kept)
-        for position in ancestors:
-            for parent in self.scopes[position]:
-                if parent not in seen:
-                    seen.add(parent)
-                    ancestors.append(parent)
-        return [self.scopes[position] for position in ancestors]
 
 
 def _network_or_structure(model: Any) -> pw.Network | pw.Structure:

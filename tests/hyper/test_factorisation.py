@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import pgmweave as pw
 from pgmweave_hyper import decompose
+from support import shapes
 from support.networks import asia, random_network
 
 
@@ -68,3 +69,18 @@ def test_a_structure_has_tables_only_with_its_cpts():
     np.testing.assert_allclose(tables[("tub",)], [0.0104, 0.9896])
     with pytest.raises(pw.ModelError, match="'A' has no CPT"):
         decompose(nx.DiGraph([("A", "B")])).factorisation().tables()
+
+
+def test_the_tables_of_a_long_chain_take_no_query_each(monkeypatch):
+    network = shapes.chain(300, 3)
+    expected = pw.engine(network).joint([298, 299])
+    monkeypatch.delattr(pw.Engine, "joint")
+    found = decompose(network).factorisation().tables()[298, 299]
+    assert (found.variables, found.states) == (expected.variables, expected.states)
+    np.testing.assert_allclose(found, expected)
+
+
+def test_recursive_tables_need_no_tree_of_the_whole():
+    network = shapes.two_layers(60, 200, 3)
+    tables = decompose(network).factorisation(recursive=True).tables()
+    np.testing.assert_allclose(tables[(0,)], network.cpt(0)[0])
