@@ -113,6 +113,10 @@ def noisy_or(case, graph):
         gap = max(np.abs(tables[node] - network.cpt(node)).max() for node in graph)
         theirs = seconds(lambda write=write: write(graph, strengths))
         yield Row(f"Noisy-OR tables, against {peer}", case, elapsed, peer, theirs, gap)
+    if len(graph) <= 100:
+        # Our tables come inside a checked network, and pgmpy's above are loose.
+        theirs = seconds(lambda: pgmpy_checked_model(graph, strengths))
+        yield Row("Noisy-OR tables in a checked model", case, elapsed, "pgmpy", theirs)
 
 
 def pgmpy_skeleton(graph):
@@ -123,16 +127,24 @@ def pgmpy_skeleton(graph):
     return model
 
 
-def pgmpy_noisy_or(graph, strengths):
-    """Make the CPDs alone: `add_cpds` would add a time quadratic in their number."""
-    tables = {}
+def pgmpy_cpds(graph, strengths, named=False):
     for node in graph:
         if parents := list(graph.predecessors(node)):
-            cpd = NoisyORCPD(node, [strengths[parent, node] for parent in parents], parents)
+            yield NoisyORCPD(node, [strengths[parent, node] for parent in parents], parents)
         else:
-            cpd = TabularCPD(node, 2, [[PRIOR], [1 - PRIOR]])
-        tables[node] = cpd.get_values().T
-    return tables
+            names = {node: ["True", "False"]} if named else {}
+            yield TabularCPD(node, 2, [[PRIOR], [1 - PRIOR]], state_names=names)
+
+
+def pgmpy_noisy_or(graph, strengths):
+    """Make the CPDs alone: `add_cpds` would add a time quadratic in their number."""
+    return {cpd.variable: cpd.get_values().T for cpd in pgmpy_cpds(graph, strengths)}
+
+
+def pgmpy_checked_model(graph, strengths):
+    model = pgmpy_skeleton(graph)
+    model.cpds = list(pgmpy_cpds(graph, strengths, named=True))
+    return model.check_model()
 
 
 def agrum_noisy_or(graph, strengths):

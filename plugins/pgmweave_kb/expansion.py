@@ -27,11 +27,12 @@ def check_size(
     max_memory: float | str | None,
 ) -> None:
     """Raise `TooLargeError`, naming the largest table, if a network's CPTs cannot be held."""
-    counts = {node: len(names) for node, names in states.items()}
-    sizes = {
-        node: math.prod(map(counts.__getitem__, its_parents), start=counts[node])
-        for node, its_parents in parents.items()
-    }
+    sizes = {}
+    for node, its_parents in parents.items():
+        size = len(states[node])
+        for parent in its_parents:
+            size *= len(states[parent])
+        sizes[node] = size
     if sizes:
         largest = max(sizes, key=sizes.__getitem__)
         digits = math.log10(sizes[largest])
@@ -64,10 +65,11 @@ def expand(
 
 def outer(operation: np.ufunc, terms: Floats, sizes: Sequence[int]) -> Floats:
     """Combine the first term with one of each parent's, in every way; the last runs fastest."""
-    table, end = terms[..., :1], terms.shape[-1]
+    families, states, end = terms.shape
+    table = terms[:, :, :1]
     for size in reversed(sizes):
-        combined = operation(terms[..., end - size : end, None], table[..., None, :], order="C")
-        table, end = combined.reshape(*terms.shape[:-1], size * table.shape[-1]), end - size
+        combined = operation(terms[:, :, end - size : end, None], table[:, :, None], order="C")
+        table, end = combined.reshape(families, states, size * table.shape[2]), end - size
     return table
 
 
@@ -94,12 +96,12 @@ def _noisy_max(terms: Floats, sizes: Sequence[int]) -> Floats:
     """Return the distribution of the largest of independent effects, with states ascending."""
     # Chances of exceeding a level are combined, not those of staying under it: taking the latter
     # from 1 would lose the digits of a rare effect.
-    exceeding = np.minimum(terms[:, :0:-1].cumsum(1)[:, ::-1], 1)
+    exceeding = np.minimum(np.add.accumulate(terms[:, :0:-1], 1)[:, ::-1], 1.0)
     with np.errstate(divide="ignore"):
         exceeds = 0.0 - np.expm1(outer(np.add, np.log1p(-exceeding), sizes))
     table: Floats = np.concatenate([outer(np.multiply, terms[:, :1], sizes), exceeds], 1)
     table[:, 1:-1] -= exceeds[:, 1:]
-    return np.maximum(table, 0, out=table)
+    return np.maximum(table, 0.0, out=table)
 
 
 def _noisy_max_descending(terms: Floats, sizes: Sequence[int]) -> Floats:

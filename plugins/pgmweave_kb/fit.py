@@ -1,6 +1,6 @@
 """The rule `fit`: CPTs under which the network itself reproduces the supplied numbers."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -8,9 +8,11 @@ import pgmweave as pw
 from pgmweave.arrays import Floats, Name
 from pgmweave_kb.ancestry import ancestral_graph, independent_joint, with_related_parents
 from pgmweave_kb.distributions import agree, conditional, pair_joints, worst_position
+from pgmweave_kb.frontier import Frontier
 from pgmweave_kb.knowledge import Kind, KnowledgeBase, Statement
 from pgmweave_kb.layout import Layout
 from pgmweave_kb.maxent import nearest_cpt, smallest_miss, state_indicators
+from pgmweave_kb.problems import some
 
 # Beyond this the linear programme, which only words an error, would keep the user waiting.
 _EXPLAINED_ENTRIES = 1 << 14
@@ -28,13 +30,15 @@ def fit_rule(
     related = with_related_parents(graph)
     cpts = _checked(layout, {node: others[node] for node in graph if node in others})
     marginals: dict[Name, Floats] = {}
+    frontier = Frontier(graph, layout.states, max_memory)
     solved: dict[object, Floats] = {}
     for node, parents in graph.items():
         if node not in related and all(parent in marginals for parent in parents):
             weights = independent_joint(marginals[parent] for parent in parents)
         elif node not in cpts:
-            weights = _parent_joint(layout, cpts, node, max_memory)
+            weights = _parent_joint(frontier, node, parents)
         else:
+            frontier.add(node, cpts[node])
             continue
         if node not in cpts:
             family = (*parents, node)
@@ -45,6 +49,7 @@ def fit_rule(
                 solved[key] = _fit_family(knowledge, layout, node, shared, max_memory)
             cpts[node] = layout.in_own_order(solved[key], family)
         marginals[node] = weights @ cpts[node]
+        frontier.add(node, cpts[node])
     return {node: cpts[node] for node in nodes}
 
 
@@ -57,13 +62,9 @@ def _checked(layout: Layout, cpts: Mapping[Name, Floats]) -> dict[Name, Floats]:
     return {node: network.cpt(node) for node in cpts}
 
 
-def _parent_joint(
-    layout: Layout, cpts: Mapping[Name, Floats], node: Name, max_memory: float | str | None
-) -> Floats:
-    graph = ancestral_graph(layout.parents, layout.parents[node])
-    network = pw.Network({n: layout.states[n] for n in graph}, graph, {n: cpts[n] for n in graph})
+def _parent_joint(frontier: Frontier, node: Name, parents: Sequence[Name]) -> Floats:
     try:
-        return pw.engine(network, max_memory=max_memory).joint(layout.parents[node]).values.ravel()
+        return frontier.joint(parents)
     except pw.TooLargeError as error:
         raise pw.TooLargeError(
             f"the rule fit needs the exact joint of the parents of {node!r}, but {error}"
@@ -99,8 +100,21 @@ def _fit_family(
         if base.size <= _EXPLAINED_ENTRIES:
             miss = smallest_miss(weights, features, targets)
             cause += f" (the best table misses a joint probability by {miss:.2g})"
-        raise _refusal(node, cause)
+        raise _refusal(node, cause + _fitted_above(layout, node))
     return cpt
+
+
+def _fitted_above(layout: Layout, node: Name) -> str:
+    """Name the ancestors whose numbers would allow other tables, and so another joint here."""
+    graph = ancestral_graph(layout.parents, [node])
+    written = {member for nodes in layout.groups.values() for member in nodes} - {node}
+    free = [other for other in graph if len(graph[other]) > 1 and other in written]
+    if not free or node not in with_related_parents(graph):
+        return ""
+    return (
+        f" under the CPTs written for {some(free[::-1])}; they may under others, which you can "
+        "give as overrides"
+    )
 
 
 def _target(

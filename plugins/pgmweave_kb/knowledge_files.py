@@ -7,6 +7,7 @@ import numpy as np
 
 from pgmweave.arrays import Floats, Name
 from pgmweave.files import FilePath
+from pgmweave.tables import Spellings
 from pgmweave_kb.documents import Item, is_document, read_document, write_document
 from pgmweave_kb.knowledge import Kind, KnowledgeBase, Statement, rule_named
 from pgmweave_kb.knowledge_table import read_knowledge_table, write_knowledge_table
@@ -60,10 +61,11 @@ def _read_document(path: FilePath) -> KnowledgeBase:
         items |= {
             Statement(_OF_CLASS[key], name): fields[key] for key in _OF_CLASS if key in fields
         }
+    classes = Spellings(states)
     for entry in top["pairs"].items() if "pairs" in top else ():
         fields = entry.fields(["parent", "child"], _OF_PAIR)
         ends = (fields.pop("parent"), fields.pop("child"))
-        parent, child = (end.parsed(match, "class", end.text(), states) for end in ends)
+        parent, child = (end.parsed(match, "class", end.text(), classes) for end in ends)
         for key, item in fields.items():
             statement = Statement.of_edge(_OF_PAIR[key], parent, child)
             if statement in items:

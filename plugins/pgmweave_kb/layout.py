@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmweave import ModelError, QueryError, Structure, UnknownNameError
 from pgmweave.arrays import Floats, Name
-from pgmweave.tables import fold
+from pgmweave.tables import Spellings, fold
 from pgmweave_kb.knowledge import KnowledgeBase, rule_named
 from pgmweave_kb.problems import Problems, some
 from pgmweave_kb.states import checked_states, match
@@ -52,8 +52,9 @@ def class_states(
     for node, name in classes.items():
         name = name if name in found else spellings.setdefault(fold(name), name)
         found[name] = found.get(name) or structure.states.get(node, ())
+    choices = Spellings(found)
     for name, names in (states or {}).items():
-        found[match("class", name, found, " in states")] = checked_states(names)
+        found[match("class", name, choices, " in states")] = checked_states(names)
     return found
 
 
@@ -64,8 +65,9 @@ def class_rules(knowledge: KnowledgeBase, rule: Rules) -> dict[Name, str]:
     rules = dict.fromkeys(knowledge.states, "product") | knowledge.rules
     if None in chosen:
         rules = dict.fromkeys(rules, rule_named(chosen.pop(None)))
+    choices = Spellings(rules)
     for name, text in chosen.items():
-        rules[match("class", name, rules, " in rule")] = rule_named(text)
+        rules[match("class", name, choices, " in rule")] = rule_named(text)
     return rules
 
 
@@ -154,9 +156,9 @@ class Layout:
 
 
 def _known_classes(classes: dict[Name, Name], known: Collection[Name]) -> dict[Name, Name]:
-    problems, spelt = Problems(), {}
+    problems, spelt, choices = Problems(), {}, Spellings(known)
     for name, node in {name: node for node, name in reversed(classes.items())}.items():
         with problems.at(f"the node {node!r}", node):
-            spelt[name] = match("class", name, known)
+            spelt[name] = match("class", name, choices)
     problems.check("{} classes are not in the knowledge base", complete=True)
     return {node: spelt[name] for node, name in classes.items()}

@@ -1,7 +1,6 @@
 """The CPT generators `noisy-or` and `noisy-max`, which take their parameters directly."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cache
 from numbers import Real
 from typing import Any, TypeAlias, TypeVar
 
@@ -18,6 +17,8 @@ from pgmweave_kb.states import checked_states, inactive_position, is_descending
 
 # The names that pgmpy's NoisyORCPD uses.
 _BINARY_STATES = ("True", "False")
+# The concrete types come first because testing for an abstract one is slow.
+_NUMBER, _MAPPING = (float, Real), (dict, Mapping)
 
 _States: TypeAlias = Mapping[Any, Iterable[Name]] | Iterable[Name] | None
 _Value = TypeVar("_Value")
@@ -48,13 +49,9 @@ def generate_noisy_or(
         overrides: CPTs for single nodes. They replace the model's own.
     """
     draft = _Draft(structure, states, _BINARY_STATES, overrides, max_memory)
-    numbered = [root for root in draft.roots if isinstance(_entry(priors, root), Real)]
+    numbered = [root for root in draft.roots if isinstance(_entry(priors, root), _NUMBER)]
     involved = dict.fromkeys([*numbered, *draft.children, *(parent for parent, _ in draft.edges)])
-    position_in = cache(inactive_position)
-    off = draft.read(
-        "inactive", inactive, involved, lambda node, state: position_in(draft.states[node], state)
-    )
-    draft.problems.check()
+    off = draft.read_inactive(inactive, involved, inactive_position)
 
     def distribution(node: Name, chance: Any) -> tuple[float, float]:
         active = _probability(chance)
@@ -69,7 +66,7 @@ def generate_noisy_or(
         return distribution(node, 0 if chance is None else chance)
 
     def prior(node: Name, given: Any) -> ArrayLike:
-        return distribution(node, given) if isinstance(given, Real) else draft.row(node, given)
+        return distribution(node, given) if isinstance(given, _NUMBER) else draft.row(node, given)
 
     return draft.network(
         draft.read("priors", priors, draft.roots, prior, required=True),
@@ -104,12 +101,11 @@ def generate_noisy_max(
         inactive: A node's least severe state, if its name does not tell.
         overrides: CPTs for single nodes. They replace the model's own.
     """
+    for node, attributes in structure.attributes.items():
+        if isinstance(attributes.get("states"), set | frozenset) and node not in structure.cpts:
+            raise pw.ModelError(f"the states of {node!r} are a set, but noisy-max needs an order")
     draft = _Draft(structure, states, None, overrides, max_memory)
-    direction_of = cache(is_descending)
-    descending = draft.read(
-        "inactive", inactive, draft.children, lambda n, state: direction_of(draft.states[n], state)
-    )
-    draft.problems.check()
+    descending = draft.read_inactive(inactive, draft.children, is_descending)
 
     def leak(node: Name, given: Any) -> ArrayLike:
         if given is not None:
@@ -142,13 +138,12 @@ class _Draft:
         overrides = by_node(structure, overrides, "overrides")
         self.parents = structure.parents
         self.problems = Problems()
-        checked = cache(checked_states)
 
         def states_of(node: Name, given: Any) -> tuple[Name, ...]:
             names = structure.states.get(node, default_states if given is None else given)
             if names is None:
                 raise pw.ModelError("it is missing")
-            return checked(names) if isinstance(names, tuple) else checked_states(names)
+            return _BINARY_STATES if names is _BINARY_STATES else checked_states(names)
 
         self.states = self.read("states", states, self.parents, states_of)
         self.problems.check()
@@ -169,7 +164,7 @@ class _Draft:
         required: bool = False,
     ) -> dict[Any, _Value]:
         """Convert a parameter for each node or edge, noting what is bad, missing or unknown."""
-        values, is_dict = {}, isinstance(given, Mapping)
+        values, is_dict = {}, isinstance(given, _MAPPING)
         for key in keys:
             value = given.get(key) if is_dict else given
             if required and value is None:
@@ -187,6 +182,21 @@ class _Draft:
                     f"priors names {key!r}, which has parents and so takes a leak", key
                 )
         return values
+
+    def read_inactive(
+        self, inactive: Any, nodes: Collection[Name], decide: Callable[[Any, Name], int]
+    ) -> dict[Name, int]:
+        """Ask `decide` about each node's states and inactive state, once for all that are alike."""
+        decided: dict[tuple[Any, Name], int] = {}
+
+        def convert(node: Name, state: Name) -> int:
+            if (key := (self.states[node], state)) not in decided:
+                decided[key] = decide(*key)
+            return decided[key]
+
+        found = self.read("inactive", inactive, nodes, convert)
+        self.problems.check()
+        return found
 
     def row(self, node: Name, given: Any) -> Floats:
         return checked_rows(given, self.states[node])
@@ -213,7 +223,7 @@ class _Draft:
 
 
 def _entry(given: Any, key: Name) -> Any:
-    return given.get(key) if isinstance(given, Mapping) else given
+    return given.get(key) if isinstance(given, _MAPPING) else given
 
 
 def _probability(value: Any) -> float:

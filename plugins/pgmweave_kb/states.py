@@ -16,17 +16,20 @@ def keyword(text: object) -> str:
     return "-".join(fold(text).replace("_", " ").replace("-", " ").split())
 
 
-def match(what: str, name: Name, choices: Collection[Name], where: str = "") -> Name:
-    """Return the choice that equals `name`, or else the only one that is spelt like it."""
-    spellings = Spellings(choices)
+def match(what: str, name: Name, choices: Collection[Name] | Spellings, where: str = "") -> Name:
+    """Return the choice that equals `name`, or else the only one that is spelt like it.
+
+    To match many names, index the choices once as `Spellings`.
+    """
+    spellings = choices if isinstance(choices, Spellings) else Spellings(choices)
     if (position := spellings.find(name)) is None:
-        raise UnknownNameError.among(what, name, choices, where)
+        raise UnknownNameError.among(what, name, spellings.names, where)
     return spellings.names[position]
 
 
 def checked_states(states: Iterable[Name]) -> tuple[Name, ...]:
     """Return states as a tuple, if there are some and they differ."""
-    if isinstance(states, str | set | frozenset) or not isinstance(states, Iterable):
+    if isinstance(states, (str, set, frozenset)) or not hasattr(states, "__iter__"):
         raise ModelError(f"states must be a list of names, not {states!r}")
     names = tuple(states)
     if not names or len(set(names)) < len(names):

@@ -23,10 +23,11 @@ def knowledge_of(network):
     return KnowledgeBase(states, engine.marginals(), child_given_parent=pairs)
 
 
-def refitted(network):
+def refitted(network, **options):
     graph = pw.Structure({node: network.parents(node) for node in network.variables})
     classes = {node: node for node in network.variables}
-    return pw.generate_cpts(graph, knowledge=knowledge_of(network), classes=classes, rule="fit")
+    knowledge = knowledge_of(network)
+    return pw.generate_cpts(graph, knowledge=knowledge, classes=classes, rule="fit", **options)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.4]))
@@ -111,3 +112,35 @@ def test_a_nodes_own_order_of_states_changes_nothing_but_the_layout():
     network = pw.generate_cpts(graph, knowledge=worked_knowledge(), rule="fit")
     assert_allclose(network.cpt("D"), worked_network(rule="fit").cpt("D")[[1, 0, 3, 2], ::-1])
     assert network.report.max_gap < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_network_is_fitted_exactly_by_queries_of_bounded_size(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    parents = {
+        at: tuple(rng.permutation(range(max(at - 3, 0), at))[:2].tolist()) for at in range(200)
+    }
+    # Late roots stand first in the order, and must not hold the summary up.
+    parents |= {at: (*parents[at], -at) for at in range(5, 200, 5)}
+    parents |= {-at: () for at in range(5, 200, 5)}
+    table = [[0.44, 0.56], [0.24, 0.76]]
+    knowledge = KnowledgeBase({"c": TF}, {"c": [0.3, 0.7]}, child_given_parent={("c", "c"): table})
+    models, engine = [], pw.engine
+    monkeypatch.setattr(pw, "engine", lambda it, **given: models.append(it) or engine(it, **given))
+    network = pw.generate_cpts(
+        pw.Structure(parents),
+        knowledge=knowledge,
+        classes=dict.fromkeys(parents, "c"),
+        rule="fit",
+        overrides={100: np.tile([0.3, 0.7], (8, 1))},
+    )
+    assert max(len(model.variables) for model in models) < 50
+    assert network.report.samples == 0
+    assert network.report.max_gap < 1e-9
+
+
+def test_a_refusal_names_the_ancestors_whose_own_cpts_would_lift_it():
+    network = random_network(767, zeros=0.8)
+    with pytest.raises(pw.ModelError, match=r"fits 'v5'.*written for 'v4'; they may under others"):
+        refitted(network)
+    assert refitted(network, overrides={"v4": network.cpt("v4")}).report.max_gap < 1e-7

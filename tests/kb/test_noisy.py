@@ -93,3 +93,10 @@ def test_noisy_max_refuses_states_that_are_not_in_order_of_severity():
 def test_bad_parameters(changes, message):
     with pytest.raises(pw.PgmweaveError, match=message):
         pw.generate_cpts(GRAPH, "noisy-or", **{"strengths": STRENGTHS, "priors": 0.5} | changes)
+
+
+def test_noisy_max_refuses_a_graph_whose_states_have_no_order():
+    graph = GRAPH.copy()
+    nx.set_node_attributes(graph, set(LEVELS), "states")
+    with pytest.raises(pw.ModelError, match="states of 'A' are a set"):
+        pw.generate_cpts(graph, "noisy-max", effects=np.eye(3), priors=[1, 0, 0])
