@@ -1,8 +1,8 @@
-"""The mathematics of each leaf family that has no loop of its own in the kernels.
+"""The mathematics of the leaf families. Functions take an array per parameter, a leaf per entry.
 
-Such a leaf's log density is `base(x, *shape) + offset + slope · (x - centre)`. Leaves over one
-variable that have the same shape share the base, which is the costly part, so a layer of Poisson or
-binomial leaves computes it once. Every function takes one array per parameter, a leaf per entry.
+A leaf's log density is `gain · base(x, *shape) + offset + slope · (x - centre)`. Where a family has
+no form of its own in the kernels, leaves over one variable that have the same shape share the base,
+which is the costly part. So a layer of Poisson, binomial or gamma leaves computes it once.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from scipy.special import gammaln, xlog1py, xlogy
 
 from pgmweave.arrays import Floats, Ints
 from pgmweave.circuit import NodeKind
+from pgmweave_circuit.segments import interpolate
 
 _LOG_ROOT_TAU = np.log(2 * np.pi) / 2
 _TINY = np.finfo(float).tiny
@@ -24,6 +25,7 @@ class Tilt(NamedTuple):
     slope: Any = 0.0
     offset: Any = 0.0
     centre: Any = 0.0
+    gain: Any = 1.0
 
 
 class Formulas(NamedTuple):
@@ -33,6 +35,12 @@ class Formulas(NamedTuple):
     mode: Callable[..., Floats]
     draw: Callable[..., Any]
     tilt: Callable[..., Tilt] = lambda *parameters: Tilt(parameters)
+
+    def log_density(self, x: Floats, *parameters: Floats) -> Floats:
+        """Evaluate each leaf at its own entry of `x`."""
+        tilt = self.tilt(*parameters)
+        rise = np.where(x == tilt.centre, 0.0, tilt.slope * (x - tilt.centre))
+        return np.asarray(tilt.gain * self.base(x[None], *tilt.shape)[0] + tilt.offset + rise)
 
 
 def _within(support: Any, logs: Any) -> Floats:
@@ -52,13 +60,7 @@ def _pick(table: Floats, columns: Ints) -> Floats:
     return table[np.arange(len(table)), columns]
 
 
-def _segment(points: Floats, x: Floats) -> Ints:
-    """Return which of each leaf's segments holds `x`, or the nearest."""
-    found = [np.searchsorted(row[1:-1], at, "right") for row, at in zip(points, x.T, strict=True)]
-    return np.array(found).T
-
-
-def draw_states(rng: Generator, masses: Floats) -> Ints:
+def _draw_states(rng: Generator, masses: Floats) -> Ints:
     """Draw one position from each row of `masses`."""
     totals = masses.cumsum(axis=1)
     return np.asarray((totals <= rng.random((len(masses), 1)) * totals[:, -1:]).sum(axis=1))
@@ -74,8 +76,8 @@ def _categorical(x: Floats, probabilities: Floats) -> Floats:
 
 
 def _histogram(x: Floats, edges: Floats, masses: Floats) -> Floats:
-    logs = _pick(np.log(masses / np.diff(edges)), _segment(edges, x))
-    return _within((x >= edges[:, 0]) & (x < edges[:, -1]), logs)
+    heights = masses / np.diff(edges)
+    return np.log(interpolate(x, edges, heights, heights, closed=False))
 
 
 def _histogram_mode(edges: Floats, masses: Floats) -> Floats:
@@ -84,20 +86,19 @@ def _histogram_mode(edges: Floats, masses: Floats) -> Floats:
 
 
 def _draw_histogram(rng: Generator, edges: Floats, masses: Floats) -> Floats:
-    bins = draw_states(rng, masses)
+    bins = _draw_states(rng, masses)
     return rng.uniform(_pick(edges, bins), _pick(edges, bins + 1))
 
 
 def _piecewise(x: Floats, points: Floats, densities: Floats) -> Floats:
-    leaves = zip(x.T, points, densities, strict=True)
-    return np.log([np.interp(*leaf, left=0, right=0) for leaf in leaves]).T
+    return np.log(interpolate(x, points, densities[:, :-1], densities[:, 1:], closed=True))
 
 
 def _draw_piecewise(rng: Generator, points: Floats, densities: Floats) -> Floats:
     # Each segment is a mixture of a falling and a rising triangle.
     widths = np.diff(points)
     areas = np.hstack([densities[:, :-1] * widths, densities[:, 1:] * widths])
-    rising, segments = np.divmod(draw_states(rng, areas), widths.shape[1])
+    rising, segments = np.divmod(_draw_states(rng, areas), widths.shape[1])
     left, right = _pick(points, segments), _pick(points, segments + 1)
     return rng.triangular(left, np.where(rising, right, left), right)
 
@@ -107,6 +108,17 @@ def _tilt_binomial(trials: Floats, p: Floats) -> Tilt:
     centre = np.where(p > 0.5, trials, 0)
     offset = xlogy(centre, p) + xlog1py(trials - centre, -p)
     return Tilt((trials,), np.log(p) - np.log1p(-p), offset, centre)
+
+
+def _gamma(x: Floats, sign: Floats) -> Floats:
+    # For a shape under 1 the density has a pole at 0, which is taken at the next float.
+    return _within(x >= 0, xlogy(sign, np.where((x == 0) & (sign < 0), _TINY, x)))
+
+
+def _tilt_gamma(shape: Floats, rate: Floats) -> Tilt:
+    # The gain must be positive, to keep a base of -inf as it is.
+    gain = np.where(shape == 1, 1.0, np.abs(shape - 1))
+    return Tilt((np.sign(shape - 1),), -rate, shape * np.log(rate) - gammaln(shape), gain=gain)
 
 
 def _hypergeometric(x: Floats, population: Floats, marked: Floats, draws: Floats) -> Floats:
@@ -128,7 +140,7 @@ FORMULAS: dict[int, Formulas] = {
     NodeKind.CATEGORICAL: Formulas(
         base=_categorical,
         mode=lambda probabilities: probabilities.argmax(axis=1),
-        draw=draw_states,
+        draw=_draw_states,
     ),
     NodeKind.GAUSSIAN: Formulas(base=_gaussian, mode=lambda mean, std: mean, draw=Generator.normal),
     NodeKind.LOG_NORMAL: Formulas(
@@ -148,11 +160,8 @@ FORMULAS: dict[int, Formulas] = {
         draw=lambda rng, rate: rng.exponential(1 / rate),
     ),
     NodeKind.GAMMA: Formulas(
-        # For a shape under 1 the density has a pole at 0, which is taken at the next float.
-        base=lambda x, shape: _within(
-            x >= 0, xlogy(shape - 1, np.where((x == 0) & (shape < 1), _TINY, x))
-        ),
-        tilt=lambda shape, rate: Tilt((shape,), -rate, shape * np.log(rate) - gammaln(shape)),
+        base=_gamma,
+        tilt=_tilt_gamma,
         mode=lambda shape, rate: np.maximum(shape - 1, 0) / rate,
         draw=lambda rng, shape, rate: rng.gamma(shape, 1 / rate),
     ),

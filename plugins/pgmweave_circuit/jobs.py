@@ -55,7 +55,8 @@ class Runner(NamedTuple):
             return self._sweep(request, cases, row_weights)
         answers, logs = np.empty((request.answer_count, len(cases))).T, np.empty(len(cases))
         for rows in blocks(len(cases), sum(len(it.variables) for it in self.columns)):
-            wide = np.hstack([cases[rows], *(it.of(cases[rows]) for it in self.columns)])
+            # Column by column, as the further columns come and as the kernels read them.
+            wide = np.vstack([cases[rows].T, *(it.of(cases[rows]).T for it in self.columns)]).T
             answers[rows], logs[rows] = self._sweep(request, wide, row_weights[rows])
         return answers, logs
 

@@ -11,7 +11,10 @@ from pgmweave_circuit.plan import Indices
 TABLE = 0  # unobserved, not a state, then each state
 POINT = 1  # unobserved, the one possible value, its logarithm, unused
 BELL = 2  # unobserved, centre, scale, offset: offset - (scale · (x - centre))²
-TILTED = 3  # unobserved, centre, slope, offset, column: offset + slope · (x - centre) + column
+LOG_BELL = 3  # as a bell, then the column of y = log2 x: offset - (scale · (y - centre))² - y
+TENT = 4  # unobserved, centre, slope, offset: offset - slope · |x - centre|
+BOX = 5  # unobserved, low, high, offset: offset from low to high
+TILTED = 6  # unobserved, centre, slope, offset, column, gain: see `families`
 #: Where a table's states begin.
 FIRST_STATE = 2
 
@@ -46,7 +49,7 @@ class Job(NamedTuple):
     """The rows to work on, and the arrays to fill.
 
     Attributes:
-        cells: The cases, flat. Their columns are the variables, then those of `TILTED` terms.
+        cells: The cases, flat. Their columns are the variables, then those that terms add.
         answers: For `MARGINALS` and `COMPLETE`, shaped (answer_count, rows).
         answer_starts: For `MARGINALS`, each variable's first answer, or -1 if it is not wanted.
         edge_flows, value_flows, tallies: For counting, laid out as the weights, the slots and the

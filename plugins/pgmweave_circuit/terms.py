@@ -8,11 +8,19 @@ import numpy as np
 from pgmweave.arrays import Bools, Floats, Ints, starts_of
 from pgmweave.circuit import MASS_TOLERANCE, Circuit, Leaf, NodeKind
 from pgmweave_circuit.families import FORMULAS
-from pgmweave_circuit.records import BELL, FIRST_STATE, POINT, TABLE, TILTED
+from pgmweave_circuit.records import BELL, BOX, FIRST_STATE, LOG_BELL, POINT, TABLE, TENT, TILTED
 from pgmweave_circuit.scaled import HUGE
 
 LOG2_E = 1 / np.log(2)
-_WIDTHS = {POINT: 3, BELL: 4, TILTED: 5}
+_WIDTHS = {POINT: 3, BELL: 4, LOG_BELL: 5, TENT: 4, BOX: 4, TILTED: 6}
+# Any other family is tilted, unless it is a table.
+_FORMS = {
+    NodeKind.INDICATOR: POINT,
+    NodeKind.GAUSSIAN: BELL,
+    NodeKind.LOG_NORMAL: LOG_BELL,
+    NodeKind.LAPLACE: TENT,
+    NodeKind.UNIFORM: BOX,
+}
 
 
 class TermGroup(NamedTuple):
@@ -156,32 +164,47 @@ class Terms:
         result: Coefficients,
     ) -> None:
         formulas, arguments = FORMULAS[group.family.kind], group.arguments(parameters)
-        row: list[Any]
-        if group.form == POINT:
-            (state,) = arguments
-            is_discrete = self._state_counts[group.variables] > 0
-            place = np.where(is_discrete, self._state_starts[group.variables] + state, -1)
-            log = state_logs[place.astype(np.int64)]
-            row = [log, state, log]
-        elif group.form == BELL:
-            mean, std = arguments
-            row = [0.0, mean, np.sqrt(LOG2_E / 2) / std, formulas.base(mean, mean, std) * LOG2_E]
-        else:
-            tilt = formulas.tilt(*arguments)
-            slope = np.clip(tilt.slope * LOG2_E, -HUGE, HUGE)
-            column = self._add_columns(
-                group.family.kind, group.variables, tilt.shape, result.columns
-            )
-            row = [0.0, tilt.centre, slope, tilt.offset * LOG2_E, column]
+        row = self._row(group, arguments, state_logs, result.columns)
         if maximised is not None:
             mode = formulas.mode(*arguments)
             result.guesses[group.coefficient_cells[:, 0]] = mode
-            tilt = formulas.tilt(*arguments)
-            rise = np.where(mode == tilt.centre, 0.0, tilt.slope * (mode - tilt.centre))
-            peak = formulas.base(mode[None], *tilt.shape)[0] + tilt.offset + rise
-            row[0] = row[0] + np.where(maximised[group.variables], peak * LOG2_E, 0.0)
+            peak = formulas.log_density(mode, *arguments) * LOG2_E
+            row[0] = row[0] + np.where(maximised[group.variables], peak, 0.0)
         for cells, values in zip(group.coefficient_cells.T, row, strict=True):
             result.values[cells] = values
+
+    def _row(
+        self,
+        group: TermGroup,
+        arguments: Sequence[Floats],
+        state_logs: Floats,
+        columns: list[Columns],
+    ) -> list[Any]:
+        """Return each coefficient of the group's form, for all its leaves."""
+        formulas, variables = FORMULAS[group.family.kind], group.variables
+        if group.form == POINT:
+            (state,) = arguments
+            is_discrete = self._state_counts[variables] > 0
+            place = np.where(is_discrete, self._state_starts[variables] + state, -1)
+            log = state_logs[place.astype(np.int64)]
+            return [log, state, log]
+        if group.form == TILTED:
+            tilt = formulas.tilt(*arguments)
+            slope = np.clip(tilt.slope * LOG2_E, -HUGE, HUGE)
+            column = self._add_columns(group.family.kind, variables, tilt.shape, columns)
+            return [0.0, tilt.centre, slope, tilt.offset * LOG2_E, column, tilt.gain]
+        if group.form == LOG_BELL:
+            mean, std = arguments
+            offset = FORMULAS[NodeKind.GAUSSIAN].base(mean, mean, std) * LOG2_E
+            # The logarithm of x is the base of a gamma leaf that rises from 0.
+            column = self._add_columns(NodeKind.GAMMA, variables, (np.ones_like(std),), columns)
+            return [0.0, mean * LOG2_E, np.sqrt(0.5 / LOG2_E) / std, offset, column]
+        centre, spread = arguments
+        offset = formulas.base(centre, *arguments) * LOG2_E
+        if group.form == BOX:
+            return [0.0, *arguments, offset]
+        scale = (LOG2_E if group.form == TENT else np.sqrt(LOG2_E / 2)) / spread
+        return [0.0, centre, np.minimum(scale, np.finfo(float).max), offset]
 
     def _add_columns(
         self,
@@ -199,10 +222,9 @@ class Terms:
 
 
 def _groups_by_form(circuit: Circuit) -> Iterator[tuple[int, type[Leaf], Ints, Ints]]:
-    forms = {NodeKind.INDICATOR: POINT, NodeKind.GAUSSIAN: BELL}
     for family, nodes, cells in circuit.leaf_groups():
         is_table = circuit.cardinalities[circuit.leaf_variables[nodes]] > 0
         is_table &= family.kind == NodeKind.CATEGORICAL
-        for form, chosen in ((TABLE, is_table), (forms.get(family.kind, TILTED), ~is_table)):
+        for form, chosen in ((TABLE, is_table), (_FORMS.get(family.kind, TILTED), ~is_table)):
             if chosen.any():
                 yield form, family, nodes[chosen], cells[chosen]

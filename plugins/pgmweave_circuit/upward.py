@@ -14,7 +14,17 @@ from pgmweave.lanes import (
     where,
 )
 from pgmweave_circuit.plan import RESCALED_PRODUCT, SUMS, Steps
-from pgmweave_circuit.records import BELL, FIRST_STATE, POINT, TABLE, Block, Numbers
+from pgmweave_circuit.records import (
+    BELL,
+    BOX,
+    FIRST_STATE,
+    POINT,
+    TABLE,
+    TENT,
+    TILTED,
+    Block,
+    Numbers,
+)
 from pgmweave_circuit.scaled import ZERO, from_log2, from_number, rescaled
 
 #: A sum this far below its largest child may have lost digits on the children's common scale.
@@ -53,8 +63,17 @@ def _term(numbers: Numbers, block: Block, term: int) -> Lanes:
         observed = table[at + 3] - distance * distance
     elif form == POINT:
         observed = where(distance == 0.0, table[at + 2], ZERO)
+    elif form == TILTED:
+        base = block.inputs[int(table[at + 4])]
+        observed = table[at + 3] + table[at + 2] * distance + table[at + 5] * base
+    elif form == TENT:
+        observed = table[at + 3] - table[at + 2] * larger(distance, 0.0 - distance)
+    elif form == BOX:
+        observed = where((cell < table[at + 1]) | (cell > table[at + 2]), ZERO, table[at + 3])
     else:
-        observed = table[at + 3] + table[at + 2] * distance + block.inputs[int(table[at + 4])]
+        log = block.inputs[int(table[at + 4])]
+        distance = (log - table[at + 1]) * table[at + 2]
+        observed = where(cell > 0.0, table[at + 3] - distance * distance - log, ZERO)
     return where(cell != cell, table[at], observed)
 
 

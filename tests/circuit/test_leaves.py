@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 import pgmweave as pw
@@ -51,6 +53,34 @@ def test_all_families_in_one_mixture():
     np.testing.assert_allclose(engine.score_samples(POINTS), expected, atol=1e-12)
     means = [pw.engine(numeric(leaf)).sample(2000)[0].mean() for leaf in leaves]
     assert engine.sample(40_000)[0].mean() == pytest.approx(np.mean(means), abs=0.08)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10**6), st.sampled_from([1, 40]))
+def test_layers_of_leaves_with_parameters_of_their_own(seed, rows):
+    rng = np.random.default_rng(seed)
+
+    def points(count):
+        return np.cumsum(rng.uniform(0.1, 1, count)) - 1
+
+    def curve(variable, xs):
+        heights = rng.random(len(xs))
+        return pw.PiecewiseLinear(variable, xs, heights / np.trapezoid(heights, xs))
+
+    bins = 1 + seed % 9
+    makers = [
+        lambda at: pw.Gamma(at, rng.choice([0.3, 0.8, 1, 1.5, 7]), rng.uniform(0.2, 3)),
+        lambda at: pw.LogNormal(at, rng.normal(), 10 ** rng.uniform(-2, 1)),
+        lambda at: pw.Laplace(at, rng.normal(), 10 ** rng.uniform(-2, 1)),
+        lambda at: pw.Uniform(at, *points(2)),
+        lambda at: pw.Histogram(at, points(bins + 1), rng.dirichlet(np.ones(bins))),
+        lambda at: curve(at, points(bins + 1)),
+    ]
+    cases = np.where(rng.random((rows, 2)) < 0.3, np.nan, rng.uniform(-1, 2, (rows, 2)))
+    for make in makers:
+        circuit = pw.Circuit(pw.Sum([pw.Product(map(make, (0, 1))) for _ in range(4)], [0.25] * 4))
+        logs = pw.engine(circuit).score_samples(cases)
+        np.testing.assert_allclose(logs, naive_log_likelihoods(circuit, cases), 1e-12, 1e-12)
 
 
 def test_a_variable_with_no_leaf_stays_empty():
