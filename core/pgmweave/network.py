@@ -63,6 +63,7 @@ class Network(Model):
     ) -> None:
         _check_listings(states, "states")
         _check_listings(parents or {}, "parents")
+        _check_keyed(cpts or {}, "cpts")
         super().__init__("bayesian" if factors is None else "markov", states)
         problems: list[Finding] = []
         if not all(self.state_names):
@@ -154,6 +155,8 @@ class Network(Model):
     def _factor_tables(
         self, factors: Iterable[tuple[Sequence[Name], ArrayLike]], problems: list[Finding]
     ) -> Iterator[_Table]:
+        if isinstance(factors, dict):
+            raise ModelError("factors must be pairs of variables and a table, as from dict.items()")
         for number, (names, table) in enumerate(factors):
             if isinstance(names, _UNORDERED):
                 raise ModelError(f"the variables of factor {number} {_NEED_AN_ORDER}, not {names}")
@@ -236,9 +239,13 @@ class Network(Model):
         return f"the CPT of {names[-1]!r}" if self.is_bayesian else f"the factor over {list(names)}"
 
 
+def _check_keyed(given: Any, what: str) -> None:
+    if not hasattr(given, "items"):
+        raise ModelError(f"{what} must be a dict keyed by variable, not {type(given).__name__}")
+
+
 def _check_listings(listings: Any, what: str) -> None:
-    if not hasattr(listings, "items"):
-        raise ModelError(f"{what} must be a dict keyed by variable, not {type(listings).__name__}")
+    _check_keyed(listings, what)
     if {list, tuple}.issuperset(map(type, listings.values())):
         return
     for variable, names in listings.items():

@@ -11,6 +11,7 @@ from pgmweave import ModelError, UnknownNameError
 from pgmweave.arrays import Floats, Name, frozen
 from pgmweave.files import FilePath
 from pgmweave_kb.distributions import checked_rows
+from pgmweave_kb.labels import entries_of
 from pgmweave_kb.problems import Problems
 from pgmweave_kb.states import checked_states, keyword, match
 
@@ -112,19 +113,19 @@ class KnowledgeBase:
         self.rules: dict[Name, str] = {}
         self.inactive: dict[Name, Name] = {}
         problems = Problems()
-        for name, names in states.items():
+        for name, names in entries_of(states, "states must be a dict by class").items():
             with problems.at(f"states[{name!r}]"):
                 self.states[name] = checked_states(names)
         problems.check()
         supplied = (priors, leaks, child_given_parent, parent_given_child, effects)
         for kind, tables in zip(Kind, supplied, strict=True):
-            for key, table in (tables or {}).items():
+            for key, table in entries_of(tables, f"{kind.argument} must be a dict").items():
                 with problems.at(f"{kind.argument}[{key!r}]"):
                     self._add(self._statement(kind, key), table)
-        for name, rule in (rules or {}).items():
+        for name, rule in entries_of(rules, "rules must be a dict by class").items():
             with problems.at(f"rules[{name!r}]"):
                 self.rules[self._known(name)] = rule_named(rule)
-        for name, state in (inactive or {}).items():
+        for name, state in entries_of(inactive, "inactive must be a dict by class").items():
             with problems.at(f"inactive[{name!r}]"):
                 self.inactive[name] = match("state", state, self.states[self._known(name)])
         problems.check()

@@ -6,10 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pgmweave import ModelError, QueryError, Structure, UnknownNameError
+from pgmweave import ModelError, Structure, UnknownNameError
 from pgmweave.arrays import Floats, Name
 from pgmweave.tables import Spellings, fold
 from pgmweave_kb.knowledge import KnowledgeBase, rule_named
+from pgmweave_kb.labels import entries_of
 from pgmweave_kb.problems import Problems, some
 from pgmweave_kb.states import checked_states, match
 
@@ -21,17 +22,11 @@ Rules: TypeAlias = str | Mapping[Any, str] | None
 
 def by_node(structure: Structure, given: Any, argument: str) -> dict[Name, Any]:
     """Read a dict or Series, and refuse names that are not nodes, which would be ignored."""
-    entries = _entries(given, f"{argument} must be a dict by node")
+    entries = entries_of(given, f"{argument} must be a dict by node")
     for node in entries:
         if node not in structure.parents:
             raise UnknownNameError.among("node", node, structure.parents, f" in {argument}")
     return entries
-
-
-def _entries(given: Any, expectation: str) -> dict[Any, Any]:
-    if given is not None and not hasattr(given, "items"):
-        raise QueryError(f"{expectation}, not {given!r:.80}")
-    return {} if given is None else dict(given.items())
 
 
 def node_classes(structure: Structure, classes: Mapping[Any, Name] | None) -> dict[Name, Name]:
@@ -53,7 +48,7 @@ def class_states(
         name = name if name in found else spellings.setdefault(fold(name), name)
         found[name] = found.get(name) or structure.states.get(node, ())
     choices = Spellings(found)
-    for name, names in (states or {}).items():
+    for name, names in entries_of(states, "states must be a dict by class").items():
         found[match("class", name, choices, " in states")] = checked_states(names)
     return found
 
@@ -61,7 +56,7 @@ def class_states(
 def class_rules(knowledge: KnowledgeBase, rule: Rules) -> dict[Name, str]:
     """Return every class's rule: that in `rule`, else the knowledge base's, else "product"."""
     given = {None: rule} if isinstance(rule, str) else rule
-    chosen = _entries(given, "rule must be a name or a dict by class")
+    chosen = entries_of(given, "rule must be a name or a dict by class")
     rules = dict.fromkeys(knowledge.states, "product") | knowledge.rules
     if None in chosen:
         rules = dict.fromkeys(rules, rule_named(chosen.pop(None)))

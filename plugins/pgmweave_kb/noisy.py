@@ -1,6 +1,6 @@
 """The CPT generators `noisy-or` and `noisy-max`, which take their parameters directly."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any, TypeAlias, TypeVar
 
@@ -190,6 +190,8 @@ class _Draft:
         decided: dict[tuple[Any, Name], int] = {}
 
         def convert(node: Name, state: Name) -> int:
+            if state is not None and not isinstance(state, Hashable):
+                raise pw.ModelError(f"expected one state, not {state!r}")
             if (key := (self.states[node], state)) not in decided:
                 decided[key] = decide(*key)
             return decided[key]

@@ -165,3 +165,10 @@ def test_no_conversion_ignores_an_option():
         pw.convert(model, "network", channel=1)
     with pytest.raises(pw.UnknownOptionError, match="'channel' of 'network-to-structure'"):
         pw.convert(model, "structure", channel=1)
+
+
+def test_tables_in_the_wrong_container_are_named():
+    with pytest.raises(pw.ModelError, match="cpts must be a dict keyed by variable, not list"):
+        pw.Network({"a": "xy"}, cpts=[[0.5, 0.5]])
+    with pytest.raises(pw.ModelError, match="factors must be pairs"):
+        pw.Network({"a": "xy"}, factors={("a",): [1, 2]})

@@ -54,3 +54,9 @@ def test_classes_may_be_a_series_but_not_text():
     assert worked_network(classes=pd.Series({"B": "c"})).classes["B"] == "c"
     with pytest.raises(pw.QueryError, match="classes must be a dict by node, not 'kind'"):
         worked_network(classes="kind")
+
+
+@pytest.mark.parametrize("argument", ["states", "priors", "effects", "rules", "inactive"])
+def test_a_list_in_place_of_a_dict_is_named(argument):
+    with pytest.raises(pw.QueryError, match=f"{argument} must be a dict"):
+        KnowledgeBase(**{"states": {"a": TF}, argument: ["a"]})

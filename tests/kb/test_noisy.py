@@ -87,6 +87,7 @@ def test_noisy_max_refuses_states_that_are_not_in_order_of_severity():
         ({"priors": dict.fromkeys("ABC", 0.5)}, "'C', which has parents"),
         ({"states": LEVELS}, "needs two states"),
         ({"states": ["up", "down"]}, "cannot tell which"),
+        ({"inactive": ["False"]}, "expected one state"),
         ({"max_memory": 10}, "2 parents"),
     ],
 )
