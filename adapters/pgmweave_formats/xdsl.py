@@ -13,15 +13,14 @@ from pgmweave_formats.words import Malformed, split_numbers
 from pgmweave_formats.writing import (
     Rule,
     canvas_places,
-    encode_lines,
     flat_tables,
     spell_flat,
     spell_names,
 )
 from pgmweave_formats.xmltree import (
     CHARACTER,
-    DECLARATION,
     attribute,
+    encode_document,
     escape,
     only,
     parse,
@@ -125,4 +124,4 @@ def write(network: Network) -> bytes:
             f"        <position>{x - 50} {y - 20} {x + 50} {y + 20}</position>\n"
             "      </node>"
         )
-    return encode_lines([DECLARATION, _BEFORE_NODES, *nodes, _BEFORE_ICONS, *icons, _AFTER_ICONS])
+    return encode_document([_BEFORE_NODES, *nodes, _BEFORE_ICONS, *icons, _AFTER_ICONS])

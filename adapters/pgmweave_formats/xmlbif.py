@@ -12,16 +12,15 @@ from pgmweave_formats.words import Malformed, split_numbers
 from pgmweave_formats.writing import (
     Rule,
     canvas_places,
-    encode_lines,
     flat_tables,
     spell_flat,
     spell_names,
 )
 from pgmweave_formats.xmltree import (
     CHARACTER,
-    DECLARATION,
     attribute,
     children,
+    encode_document,
     escape,
     only,
     parse,
@@ -96,4 +95,4 @@ def write(network: Network) -> bytes:
             "    </DEFINITION>"
         )
     head = '<BIF VERSION="0.3">\n  <NETWORK>\n    <NAME>unknown</NAME>'
-    return encode_lines([DECLARATION, head, *variables, *definitions, "  </NETWORK>\n</BIF>"])
+    return encode_document([head, *variables, *definitions, "  </NETWORK>\n</BIF>"])

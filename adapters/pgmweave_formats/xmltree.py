@@ -10,11 +10,12 @@ from pgmweave import FileFormatError, TooLargeError
 from pgmweave_formats.draft import Draft
 from pgmweave_formats.scanner import MAX_NESTING
 from pgmweave_formats.words import Malformed, excerpt
+from pgmweave_formats.writing import encode_lines
 
 MAX_ELEMENTS = 1_000_000
 _FIRST_PIECE = 1 << 15
 
-DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
+_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
 #: A character that XML can hold and that parsers hand back unchanged.
 CHARACTER = r"[^\x00-\x1f\ud800-\udfff\ufffd-\uffff]"
 
@@ -25,8 +26,7 @@ _OLD_DECLARATION = b'<?XML VERSION="1.0"?>'
 def parse(data: bytes, root_tag: str) -> tuple[Element, Draft]:
     """Return the root, with all tags in lower case, and a draft whose places are elements."""
     data = data.replace(_OLD_DECLARATION, b"", 1)
-    # An element takes at least three bytes.
-    if len(data) > 3 * MAX_ELEMENTS and data.count(b"<") - data.count(b"</") > MAX_ELEMENTS:
+    if _has_too_many_elements(data):
         raise TooLargeError(f"holds more than the limit of {MAX_ELEMENTS:,} XML elements")
     builder, parser = ElementTree.TreeBuilder(), _parser()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
@@ -61,6 +61,21 @@ def parse(data: bytes, root_tag: str) -> tuple[Element, Draft]:
         if root.tag != root_tag:
             raise Malformed(f"expected <{root_tag}>, found <{root.tag}>")
     return root, draft
+
+
+def encode_document(lines: list[str]) -> bytes:
+    """Return a file with these lines after the declaration, if `parse` would take it."""
+    data = encode_lines([_DECLARATION, *lines])
+    if _has_too_many_elements(data):
+        raise TooLargeError(
+            f"a file with over {MAX_ELEMENTS:,} XML elements could not be read back; write BIF"
+        )
+    return data
+
+
+def _has_too_many_elements(data: bytes) -> bool:
+    # An element takes at least three bytes.
+    return len(data) > 3 * MAX_ELEMENTS and data.count(b"<") - data.count(b"</") > MAX_ELEMENTS
 
 
 def _parser() -> "expat.XMLParserType":

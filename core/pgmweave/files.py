@@ -20,6 +20,7 @@ MAX_FILE_BYTES = 256 << 20
 _BUFFER_BYTES = 1 << 13
 # A scratch file keeps the end of its target's name, and must fit in 255 bytes too.
 _KEPT_CHARACTERS = 60
+_READABLE_BY_ALL = stat.S_IRGRP | stat.S_IROTH
 
 # The benchmark networks shrink by 10 to 30 times; a gzip bomb shrinks by 1,000.
 _MAX_EXPANSION = 100
@@ -99,6 +100,9 @@ def _scratch_for(path: FilePath) -> Iterator[str]:
         raise PermissionError(f"cannot write {path}: it is read-only")
     scratch = os.path.join(folder, f".{os.urandom(4).hex()}.{name[-_KEPT_CHARACTERS:]}")
     try:
+        if mode and mode & _READABLE_BY_ALL != _READABLE_BY_ALL:
+            # What replaces a private file is private while it is being written, too.
+            Path(scratch).touch(0o600, exist_ok=False)
         yield scratch
         if mode:
             os.chmod(scratch, stat.S_IMODE(mode))

@@ -56,3 +56,21 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         pw.save(GARDEN, pipe, "bif")
         assert stream.read().startswith(b"network")
     assert pipe.is_fifo()
+
+
+@posix
+def test_a_private_file_stays_private_while_it_is_replaced(tmp_path):
+    path = tmp_path / "private.csv"
+    path.touch(0o640)
+    with pw.atomic_write(path) as scratch:
+        scratch.write_text("secret")
+        assert scratch.stat().st_mode & 0o077 == 0
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("secret", 0o640)
+
+
+@pytest.mark.parametrize("suffix", [".xdsl", ".xmlbif"])
+def test_xml_too_large_to_read_back_is_not_written(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("pgmweave_formats.xmltree.MAX_ELEMENTS", 10)
+    with pytest.raises(pw.TooLargeError, match="10 XML elements could not be read back"):
+        pw.save(GARDEN, tmp_path / f"garden{suffix}")
+    assert not list(tmp_path.iterdir())
