@@ -3,12 +3,11 @@
 import ctypes
 import itertools
 import re
-import time
 from functools import partial
 from pathlib import Path
 
 import pgmweave as pw
-from harness import Row
+from harness import Row, seconds
 from peers import Agrum, agrum_network
 from races import by_name, evidence_cases, fastest_peer, isolated, largest_gap, time_cases
 
@@ -24,8 +23,7 @@ def run(data, quick):
         if not (quick and observed == "leaves" and name in SLOWEST):
             network = networks[name]
             yield all_marginals(f"All marginals, {observed} observed", name, network, observed)
-            if len(network.variables) > 100:
-                yield first_answer(name, network, observed)
+            yield first_answer(name, network, observed)
             if name in LARGEST_TREES:
                 yield peak_memory(name, network, observed)
 
@@ -56,15 +54,11 @@ def first_agrum(model, threads, evidence):
 
 
 def first_answer(name, network, observed):
-    def elapsed(call):
-        start = time.perf_counter()
-        call()
-        return time.perf_counter() - start
-
     ours, peers = first_calls(network, observed)
-    theirs = filter(None, (isolated(partial(elapsed, peer)) for peer in peers))
-    job = f"From model to first answer, {observed} observed"
-    return Row(job, name, elapsed(ours), "pyAgrum", min(theirs, default=float("nan")))
+    theirs = filter(None, (isolated(partial(seconds, peer, 0.05)) for peer in peers))
+    size = "over" if len(network.variables) > 100 else "under"
+    job = f"From model to first answer, {size} 100 nodes, {observed} observed"
+    return Row(job, name, seconds(ours, 0.05), "pyAgrum", min(theirs, default=float("nan")))
 
 
 def peak_memory(name, network, observed):

@@ -1,4 +1,4 @@
-"""MPE, marginal MAP, joints, P(e) and sampling, with a fifth of the variables observed."""
+"""One marginal, joints, MPE, marginal MAP, P(e) and sampling, with a fifth observed."""
 
 import math
 from functools import partial
@@ -10,29 +10,41 @@ import pgmweave as pw
 from harness import Row, seconds
 from peers import agrum_network
 from races import by_name, evidence_cases, fastest_peer, largest_gap, time_cases
+from suite_shapes import SHAPES
 
-NETWORKS = ("asia", "alarm", "insurance", "hepar2", "andes", "pigs", "barley", "munin")
-CASES, SAMPLES = 6, 10_000
+SMALL = ("cancer", "asia", "sachs", "child", "alarm", "insurance", "hailfinder", "hepar2")
+LARGE = ("andes", "pigs", "barley", "munin")
+GENERATED = ("chain of 1,000", "star of 1,000", "polytree of 1,000", "grid of 10 × 10")
+FEW_CASES, MANY_CASES = 6, 100
 
 
 def run(data, quick):
-    for name in NETWORKS[:4] if quick else NETWORKS:
-        network = pw.load(data / "networks" / f"{name}.bif.gz")
+    for name in SMALL if quick else SMALL + LARGE + GENERATED:
+        network = SHAPES[name]() if name in SHAPES else pw.load(data / f"networks/{name}.bif.gz")
         engine, rng = pw.engine(network), np.random.default_rng(0)
+        # Every call has new evidence and asks for new variables.
+        cases = evidence_cases(network, "a fifth", MANY_CASES if name in SMALL else FEW_CASES)
         size = len(network.variables)
-        # More sets of variables than the engine keeps plans for, where that takes little time.
-        cases = evidence_cases(network, "a fifth", 200 if size < 40 else CASES)
         hidden = [[at for at in range(size) if at not in evidence] for evidence in cases]
         three = [rng.permutation(positions)[:3].tolist() for positions in hidden]
-        for label, count in {name: CASES, f"{name}, new variables each time": len(cases)}.items():
-            if label == name or count > CASES:
-                asked, given = three[:count], cases[:count]
-                yield joint(label, engine, list(zip(asked, given, strict=True)))
-                yield most_probable("Marginal MAP of three variables", label, engine, asked, given)
-        hidden, cases = hidden[:CASES], cases[:CASES]
+        yield one_marginal(
+            name, engine, [(its[:1], its_case) for its, its_case in zip(three, cases, strict=True)]
+        )
+        yield joint(name, engine, list(zip(three, cases, strict=True)))
+        yield most_probable("Marginal MAP of three variables", name, engine, three, cases)
+        hidden, cases = hidden[:FEW_CASES], cases[:FEW_CASES]
         yield most_probable("MPE", name, engine, hidden, cases)
         yield log_evidence(name, engine, cases)
-        yield sampling(name, engine)
+        for count in (100, 10_000):
+            yield sampling(name, engine, count)
+
+
+def one_marginal(name, engine, cases):
+    network = engine.model
+    named = [(by_name(network, evidence), network.names(targets)) for targets, evidence in cases]
+    ours, peer = time_cases("", engine.marginals, named), fastest_peer(network, "joint", cases)
+    gap = largest_gap([next(iter(found.values())) for found in ours.answers], peer.answers)
+    return Row("One marginal", name, ours.seconds, peer.name, peer.seconds, gap)
 
 
 def joint(name, engine, cases):
@@ -72,16 +84,16 @@ def log_evidence(name, engine, cases):
     return Row("ln P(e)", name, ours.seconds, peer.name, peer.seconds, gap)
 
 
-def sampling(name, engine):
+def sampling(name, engine, count):
     """Without evidence, which pyAgrum only meets by rejection. The gap is sampling noise."""
     model = agrum_network(engine.model)
 
     def theirs():
         generator = pyagrum.BNDatabaseGenerator(model)
-        generator.drawSamples(SAMPLES)
+        generator.drawSamples(count)
         return generator.to_pandas(with_labels=False)
 
-    ours = partial(engine.sample, SAMPLES)
+    ours = partial(engine.sample, count)
     network, found, expected = engine.model, ours(), theirs()
     gap = max(
         abs((found[variable] == states[0]).mean() - (expected[f"v{at}"].astype(int) == 0).mean())
@@ -89,4 +101,4 @@ def sampling(name, engine):
             zip(network.variables, network.state_names, strict=True)
         )
     )
-    return Row(f"{SAMPLES:,} samples", name, seconds(ours), "pyAgrum", seconds(theirs), gap)
+    return Row(f"{count:,} samples", name, seconds(ours), "pyAgrum", seconds(theirs), gap)
