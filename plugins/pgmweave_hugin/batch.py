@@ -2,15 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from pgmweave.arrays import Floats, Ints, ranges
 from pgmweave_hugin.lanewise import LANES, complete_lanes, propagate_lanes, workspace
-from pgmweave_hugin.plan import Plan
+from pgmweave_hugin.plan import Case, Plan
 from pgmweave_hugin.propagation import SCALED
 from pgmweave_hugin.question import ALL_MARGINALS, EVIDENCE, MPE, SOME_MARGINALS, Question
 from pgmweave_hugin.solver import Solver
+
+# At most this many rows of a block are sampled, and at most one row in this many.
+_SAMPLES = 8
+
+
+def _samples(solver: Solver, cases: Floats) -> list[Case]:
+    return list(solver.cases_of_rows(cases[:: max(_SAMPLES, len(cases) // _SAMPLES)]))
 
 
 def _in_lanes(solver: Solver, plan: Plan, cases: Floats) -> tuple[Floats, bool, Floats]:
@@ -25,7 +33,8 @@ def marginals(solver: Solver, cases: Floats, targets: Sequence[int]) -> tuple[Fl
     network, question = solver.network, Question(SOME_MARGINALS, tuple(targets))
     asked = list(targets)
     states = ranges(network.state_starts[asked], network.cardinalities[asked])
-    if not (plan := solver.planner.batch_plan(question, len(cases), LANES)):
+    samples = partial(_samples, solver, cases)
+    if not (plan := solver.planner.batch_plan(question, len(cases), LANES, samples)):
         posteriors, logs = _marginals_by_row(solver, question, cases)
         return posteriors.take(states, axis=1), logs
     results, row_of = np.zeros((len(states), len(cases))), np.empty(network.state_starts[-1], int)
@@ -55,6 +64,7 @@ def _marginals_by_row(solver: Solver, question: Question, cases: Floats) -> tupl
 def most_probable(solver: Solver, cases: Floats) -> tuple[Floats, Floats]:
     """Return the cases completed by MPE, and the log of each completion's weight."""
     best, logs = np.empty(cases.T.shape), np.full(len(cases), math.nan)
+    # No samples, or the choice between tied completions would depend on the neighbouring rows.
     if plan := solver.planner.batch_plan(EVIDENCE, len(cases), LANES):
         complete_lanes(plan.program, *_in_lanes(solver, plan, cases), plan.shape, best, logs)
         logs += solver.log_constant

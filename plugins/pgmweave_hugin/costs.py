@@ -3,8 +3,10 @@
 from pgmweave_hugin.plan import Plan
 
 _PLANNING, _PLANNING_PER_TABLE, _STEP = 25_000, 500, 12
-#: A lane of a batch is this much cheaper than a single run.
-LANE_GAIN = 6
+#: A lane of a batch is at least this much cheaper than a single run.
+LANE_GAIN = 4
+#: Collecting and distributing together, as a multiple of collecting.
+BOTH_PASSES = 2.5
 
 
 def planning_cost(tables: int) -> float:

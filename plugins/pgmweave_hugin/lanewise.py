@@ -60,7 +60,8 @@ def _contract(step: Any, loops: Any, offsets: Offsets, memory: LaneArray, maximi
         for inner in range(first, last):
             term = memory[lefts + offsets[left, inner]] * memory[rights + offsets[right, inner]]
             cell = outs + offsets[out, inner]
-            memory[cell] = larger(memory[cell], term) if maximise else memory[cell] + term
+            # Without the 0, LLVM stores only the lanes that grew, which is slow on AVX2.
+            memory[cell] = larger(memory[cell] + 0.0, term) if maximise else memory[cell] + term
 
 
 @leaf

@@ -5,16 +5,18 @@ barren variables and slices the evidence out, which on a large tree saves far mo
 costs. The choice depends on the query alone, so a repeated query gives the very same answer.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from itertools import accumulate
 
 import numpy as np
 
 from pgmweave import Network, TooLargeError
 from pgmweave.arrays import Bools, Ints
 from pgmweave_hugin.assembly import outline_of, write_program
-from pgmweave_hugin.costs import LANE_GAIN, cost_of, planning_cost
+from pgmweave_hugin.costs import BOTH_PASSES, LANE_GAIN, cost_of, planning_cost
 from pgmweave_hugin.greedy import SEARCH, WEIGHTED_FILL
 from pgmweave_hugin.limits import Limits
 from pgmweave_hugin.plan import Case, Plan
@@ -36,7 +38,7 @@ from pgmweave_hugin.triangulation import (
     eliminate,
 )
 
-_FEWEST_ROWS, _MOST_LANE_ENTRIES = 4, 1 << 23
+_MOST_LANE_ENTRIES = 1 << 23
 _STANDING_PLANS = 64
 # A query that keeps this share of a large tree also tries that tree's well-searched order.
 _LARGE_TREE, _MOST_OF_THE_TREE = 1e5, 1 / 8
@@ -89,12 +91,22 @@ class Planner:
         most_entries = min(self._worth_more, self._wide)
         return self.source, self._rule, self._given_ranks, most_entries, self._limits.sure_bytes
 
-    def batch_plan(self, question: Question, rows: int, lanes: int) -> Plan | None:
-        """Return a standing plan, if running it in lanes would beat answering each row."""
-        budget = LANE_GAIN * planning_cost(len(self.network.scopes))
-        plan = self._standing_within(question, budget) if rows >= _FEWEST_ROWS else None
-        room = min(_MOST_LANE_ENTRIES, self._limits.entries)
-        return plan if plan and lanes * plan.outline.entries <= room else None
+    def batch_plan(
+        self, question: Question, rows: int, lanes: int, samples: Callable[[], list[Case]] = list
+    ) -> Plan | None:
+        """Return a standing plan, if running it in lanes would beat answering each row.
+
+        `samples` returns some of the rows, whose evidence may leave little of the tree.
+        """
+        gain = LANE_GAIN * rows / (lanes * math.ceil(rows / lanes) or 1)
+        planning = planning_cost(len(self.network.scopes))
+        plan = self._standing_within(question, gain * planning) if gain >= 1 else None
+        if not plan or lanes * plan.outline.entries > min(_MOST_LANE_ENTRIES, self._limits.entries):
+            return None
+        if cost_of(plan) <= planning or not (cases := samples()):
+            return plan
+        alone = accumulate(self._cost_alone(question, case) for case in cases)
+        return plan if any(gain * total >= cost_of(plan) * len(cases) for total in alone) else None
 
     def plans(self, question: Question, case: Case) -> Iterable[Plan | None]:
         """Yield the cheapest plan, or several that share out the marginals. They may give more."""
@@ -186,6 +198,13 @@ class Planner:
         states, scopes, stages = problem.states, problem.inputs, problem.stages
         followed = eliminate(states, scopes, WEIGHTED_FILL, 0.0, stages, self._whole_ranks)
         return followed if followed.entries < found.entries else found
+
+    def _cost_alone(self, question: Question, case: Case) -> float:
+        """Estimate the cost of making a plan for this case and running it."""
+        planning = planning_cost(int(np.count_nonzero(self.relevant(question, case.codes))))
+        # Twice, since slicing the tables out can take as long as multiplying them.
+        running = 2 * self._rough_size(case, question)
+        return planning / (BOTH_PASSES if question.asked else 1) + running
 
     def _rough_size(self, case: Case, question: Question) -> float:
         problem = self._problem(question, case.codes)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import pgmweave as pw
 from pgmweave_hugin import planner
+from pgmweave_hugin.question import SOME_MARGINALS, Question
 from support import shapes
 from support.networks import random_network
 
@@ -42,6 +43,20 @@ def check_batches(seed, rows):
     completed, cases = completed[possible], cases[possible]
     assert (np.isnan(cases) | (cases == completed)).all()
     assert reference.compute_batch_log_evidence(completed) == pytest.approx(scores[possible])
+
+
+@pytest.mark.parametrize(
+    ("rows", "observed", "in_lanes"), [(64, 0.02, True), (64, 0.95, False), (3, 0.02, False)]
+)
+def test_lanes_are_taken_only_where_the_evidence_leaves_much_of_the_tree(rows, observed, in_lanes):
+    rng, engine = np.random.default_rng(0), pw.engine(shapes.two_layers(16, 200, 3), "hugin")
+    cases = np.where(rng.random((rows, 216)) < observed, 0.0, math.nan)
+    solver, question = engine._solver, Question(SOME_MARGINALS, tuple(range(216)))
+    plan = solver.planner.batch_plan(question, rows, 16, lambda: list(solver.cases_of_rows(cases)))
+    assert bool(plan) == in_lanes
+    posteriors = engine.compute_batch_marginals(cases, range(216))[0]
+    single = engine.marginals(dict.fromkeys(np.flatnonzero(cases[-1] == 0), 0), range(216))
+    np.testing.assert_allclose(posteriors[-1], np.concatenate([*single.values()]), atol=1e-12)
 
 
 @pytest.mark.parametrize("query", ["predict", "predict_proba"])
