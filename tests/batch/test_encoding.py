@@ -34,6 +34,8 @@ def codes_of(states, cells):
         (["2", "1"], [1.0, GAP, 2.0], [1, GAP, 0]),
         ([2, 1], ["1", "", " 2.0 "], [1, GAP, 0]),
         ([0.1, 0.2], np.array([0.2, GAP, 0.1], np.float32), [1, GAP, 0]),
+        (["0.1", "0.2"], pd.array([0.2, None, 0.1], "float[pyarrow]"), [1, GAP, 0]),
+        ([0.1, 0.2], pd.Categorical(np.array([0.2, GAP, 0.1], np.float32)), [1, GAP, 0]),
         ([2**60, 2**60 + 1], [2**60 + 1, 2**60], [1, 0]),
         ([True, False], [False, True], [1, 0]),
         ([True, False], [0.0, GAP, 1.0], [1, GAP, 0]),
@@ -107,6 +109,7 @@ def test_hundreds_of_states_come_back():
         ([1, 1000], "1,000"),
         ([0, 1], 0.5),
         ([0, 1], np.inf),
+        ([0.1, 0.2], 0.100000001),
     ],
 )
 def test_a_bad_cell_is_named(states, bad):
@@ -137,6 +140,11 @@ def test_a_mistyped_variable_is_not_ignored(heading):
         encode_cases(asia(), frame)
     assert np.isnan(encode_cases(asia(), frame, keep=[heading])).sum() == 14
     assert np.isnan(encode_cases(asia(), frame.assign(smoke="no"))).sum() == 12
+
+
+def test_a_kept_column_is_not_evidence_unless_it_has_a_variable_s_own_name():
+    model, frame = independent({"x": "ab", "y": "ab"}), pd.DataFrame({"X": ["b"], "y": "b"})
+    np.testing.assert_array_equal(encode_cases(model, frame, keep=["X", "y"]), [[GAP, 1]])
 
 
 def test_a_table_with_no_variable_is_refused():

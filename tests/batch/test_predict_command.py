@@ -1,3 +1,6 @@
+import os
+import signal
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -146,6 +149,57 @@ def test_the_ways_past_a_refusal():
     assert answers("smok,xray\nyes,no\n", "--keep", "smok")["smok"].tolist() == ["yes"]
     table = answers("lung,either\nno,no\nyes,no\n", "--on-impossible", "nan")
     assert table["tub"].isna().tolist() == [False, True]
+
+
+def test_a_kept_column_in_another_letter_case_is_not_evidence():
+    table = answers("LUNG,smoke\nno,yes\n", "--keep", "LUNG", "-v", "lung")
+    assert table["LUNG"].tolist() == ["no"]
+    assert float(table["P(lung=yes)"][0]) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("target", ["out.csv", "out.xlsx"])
+def test_uuids_and_periods_from_parquet_are_spelled_out(target):
+    key, months = uuid.UUID(int=2**127 + 5), pd.array(["2024-03", None], "period[M]")
+    columns = {"id": pa.array([key.bytes, None], pa.uuid()), "month": pa.array(months)}
+    pq.write_table(pa.table({**columns, "smoke": ["yes", "no"]}), "cases.parquet")
+    table = answers(None, source="cases.parquet", target=target)[["id", "month"]]
+    assert table.fillna("").to_numpy().tolist() == [[str(key), "2024-03"], ["", ""]]
+
+
+def test_a_repeated_parquet_column_is_named():
+    pq.write_table(pa.table([["yes"], [1], [2]], names=["smoke", "id", "id"]), "cases.parquet")
+    assert "2 columns are called 'id'" in run(None, source="cases.parquet").output
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("jobs", "12")
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_a_run_that_is_told_to_stop_leaves_no_file(monkeypatch, ending, jobs):
+    answer = stream._answers
+
+    def interrupted(engine, cases, questions):
+        if 150 in cases.index:
+            # With no handler, the signal would end the test run.
+            assert callable(signal.getsignal(ending))
+            signal.raise_signal(ending)
+        return answer(engine, cases, questions)
+
+    monkeypatch.setattr(stream, "_answers", interrupted)
+    # A shell's background job starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    result = run("id,smoke\n" + "1,yes\n" * 400, "-j", jobs)
+    signal.signal(signal.SIGINT, before)
+    assert result.exit_code == 128 + ending
+    assert sorted(os.listdir()) == ["cases.csv", "model.bif"]
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_decimal_comma_explains_those_in_later_chunks():
+    pw.save(pw.Circuit(pw.Gaussian("w", 0, 1)), "model.spn")
+    text = "id\tw\n0\t{}\n" + "1\t1,234\n" * 200
+    assert answers(text.format("0,5"), model="model.spn")["w"].tolist()[1:] == ["1.234"] * 200
+    assert "could be 1234" in run(text.format("1,000,000"), model="model.spn").output
 
 
 def test_a_header_alone_gives_a_header():

@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -184,3 +185,20 @@ def test_each_result_is_the_caller_s_own(engine, dtype, rows):
 def test_options_as_scikit_learn_users_give_them(engine, n_jobs):
     scores = engine.score_samples(IMPOSSIBLE.assign(id=1), n_jobs=n_jobs, keep=None)
     assert scores.equals(engine.score_samples(IMPOSSIBLE))
+
+
+@pytest.mark.parametrize("states", [(4, 2), ("u", 2), ()])
+def test_results_concatenate_whatever_the_order_of_the_columns(states):
+    modes = dict(
+        zip("abc", [states[0], states[1], states[1]] if states else [1.0, 2.0, 3.0], strict=True)
+    )
+    leaves = [
+        pw.Indicator(name, mode) if states else pw.Gaussian(name, mode, 1)
+        for name, mode in modes.items()
+    ]
+    engine = pw.engine(pw.Circuit(pw.Product(leaves), dict.fromkeys(modes, states)))
+    for names in permutations(modes):
+        filled = engine.predict(pd.DataFrame([[None] * 3], columns=names))
+        joined = pd.concat([filled, filled])
+        assert list(joined) == list(names)
+        assert joined.to_dict("records") == [modes, modes]

@@ -71,7 +71,7 @@ def _encoder(columns: list[Any], positions: Ints, vocabulary: Vocabulary) -> Enc
         return keyed([column.__arrow_array__() for column in columns], text_keys, lasting)
     if are_numbers and all(each.differ_as_floats for each in states):
         return keyed(columns, number_keys, lasting)
-    if isinstance(cells, np.ndarray | pd.arrays.NumpyExtensionArray) and cells.dtype.kind == "O":
+    if isinstance(cells, np.ndarray | pd.arrays.StringArray) and cells.dtype.kind == "O":
         objects = list(map(np.asarray, columns))
         # An address means nothing once the frame is gone.
         passing = KeyTable(min(vocabulary.most_keys, sum(map(len, objects))))
@@ -155,7 +155,7 @@ class _Categoricals:
 
     def __init__(self, columns: list[Any], positions: Ints, vocabulary: Vocabulary) -> None:
         self.indices = [column.codes for column in columns]
-        categories = [column.dtype.categories.to_flat_index().array for column in columns]
+        categories = list(map(_categories, columns))
         sizes = np.fromiter(map(len, categories), np.int64, len(categories))
         # A NaN comes before each column's categories, for pandas' index -1.
         gaps = starts_of(sizes + 1)
@@ -166,6 +166,12 @@ class _Categoricals:
     def __call__(self, rows: slice, places: Places) -> None:
         indices = np.concatenate(_sliced(self.indices, rows), dtype=np.int32)
         look_up(indices, self.gaps, self.codes, *places)
+
+
+def _categories(column: pd.Categorical) -> Any:
+    """Return the categories as `column_arrays` would, were they a column."""
+    cells = column.dtype.categories.to_flat_index().array
+    return np.asarray(cells) if type(cells) is pd.arrays.NumpyExtensionArray else cells
 
 
 def _sliced(columns: list[Any], rows: slice) -> list[Any]:

@@ -38,11 +38,20 @@ def frame_of_blocks(blocks: list[Block], names: pd.Index, index: pd.Index) -> pd
     with suppress(ImportError):
         from pandas.api.internals import create_dataframe_from_blocks
 
-        return create_dataframe_from_blocks(blocks, index, names)
+        return create_dataframe_from_blocks(list(map(_left_to_right, blocks)), index, names)
     columns: dict[int, Any] = {}
     for cells, numbers in blocks:
         columns.update(zip(numbers, cells if cells.ndim == 2 else [cells], strict=True))
     return frame_of([columns[number] for number in range(len(names))], names.tolist(), index)
+
+
+def _left_to_right(block: Block) -> Block:
+    """Sort a block's columns, since `pandas.concat` fails on a block that runs backwards."""
+    cells, numbers = block
+    if len(numbers) < 2 or (numbers[1:] > numbers[:-1]).all():
+        return block
+    order = np.argsort(numbers)
+    return cells[order], numbers[order]
 
 
 def frame_of(columns: Sequence[Any], names: Sequence[Name], index: pd.Index) -> pd.DataFrame:

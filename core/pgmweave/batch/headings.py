@@ -26,7 +26,7 @@ def match_columns(model: Model, frame: pd.DataFrame, keep: Collection[Name]) -> 
             or if no column is a variable.
     """
     headings = frame.columns.tolist()
-    columns = variable_columns(model, headings)
+    columns = _variable_columns(model, headings, keep)
     if len(columns) == len(headings):
         return columns
     others = sorted(set(range(len(headings))).difference(columns.values()))
@@ -43,13 +43,17 @@ def match_columns(model: Model, frame: pd.DataFrame, keep: Collection[Name]) -> 
     return columns
 
 
-def variable_columns(model: Model, headings: Sequence[Name]) -> dict[int, int]:
-    """As `match_columns`, from the headings alone and with no check on the other columns."""
+def _variable_columns(
+    model: Model, headings: Sequence[Name], keep: Collection[Name]
+) -> dict[int, int]:
     columns: dict[int, int] = {}
     for column, position in enumerate(vocabulary(model).variables.find_all(headings)):
-        if position is not None and columns.setdefault(position, column) != column:
+        heading = headings[column]
+        if position is None or (heading in keep and heading not in model.positions):
+            continue
+        if columns.setdefault(position, column) != column:
             raise QueryError(
-                f"the columns {headings[columns[position]]!r} and {headings[column]!r} both stand "
+                f"the columns {headings[columns[position]]!r} and {heading!r} both stand "
                 f"for the variable {model.variables[position]!r}"
             )
     return columns

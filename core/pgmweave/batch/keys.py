@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from pgmweave.arrays import frozen
@@ -19,8 +18,8 @@ _TEXT = pa.large_string()
 
 def floats(numbers: Any) -> Any:
     """Return a column of numbers as a NumPy array, with NaN for a gap."""
-    if isinstance(numbers, np.ndarray | pd.arrays.NumpyExtensionArray):
-        return np.asarray(numbers)
+    if isinstance(numbers, np.ndarray):
+        return numbers
     return numbers.to_numpy(np.float64, na_value=np.nan)
 
 

@@ -48,6 +48,9 @@ class States:
         if not pd.api.types.is_hashable(cell):
             return INVALID
         code = self._spellings.find(cell) if self.names else number_or_none(cell)
+        if code is None and type(cell) is float and _fits_single_precision(cell):
+            # Arrow and `tolist` widen a float32, so that 0.1 comes as 0.10000000149.
+            code = self._spellings.find(np.float32(cell))
         if code is not None:
             return code
         return math.nan if isinstance(cell, str) and is_gap(cell) else INVALID
@@ -162,6 +165,11 @@ class Vocabulary:
             self._last_headings = targets, headings
         # An index's names can be changed in place.
         return headings.view()
+
+
+def _fits_single_precision(number: float) -> bool:
+    with np.errstate(over="ignore"):
+        return float(np.float32(number)) == number
 
 
 def _lookalikes(names: Sequence[str], heading: str) -> list[tuple[float, int]]:

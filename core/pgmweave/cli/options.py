@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from pgmweave.api import load_evidence
+from pgmweave.api import engine, load_evidence
 from pgmweave.arrays import Name
+from pgmweave.engines import Engine
 from pgmweave.errors import QueryError, UnknownNameError
 from pgmweave.findings import Findings
 from pgmweave.model import Model
@@ -36,6 +37,16 @@ engine_option = click.option(
 memory_option = click.option(
     "--max-memory", metavar="SIZE", help="The engine's limit, such as 2GiB."
 )
+sheet_option = click.option("--sheet", help="The worksheet of an xlsx file.")
+jobs_option = click.option(
+    "--jobs", "-j", type=int, default=-1, help="Threads; by default, one for each core."
+)
+
+
+def chosen_engine(model: Model, name: str | None, max_memory: str | None) -> Engine[Any]:
+    """Build the engine that `engine_option` and `memory_option` ask for."""
+    limit: dict[str, Any] = {} if max_memory is None else {"max_memory": max_memory}
+    return engine(model, name, **limit)
 
 
 def named(what: str, text: str, choices: Iterable[Name], where: str = "") -> Name:

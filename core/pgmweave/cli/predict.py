@@ -1,13 +1,21 @@
 """`pgmweave predict`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from pgmweave import api
-from pgmweave.cli.options import engine_option, memory_option, model_argument, named_variables
+from pgmweave.cli.options import (
+    chosen_engine,
+    engine_option,
+    jobs_option,
+    memory_option,
+    model_argument,
+    named_variables,
+    sheet_option,
+)
 from pgmweave.cli.output import progress_bar
+from pgmweave.cli.signals import unwinding_on_termination
 from pgmweave.errors import QueryError
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -32,10 +40,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--keep", multiple=True, metavar="COLUMN", help="Pass on a column that looks like a variable."
 )
-@click.option("--sheet", help="The worksheet of an xlsx file.")
+@sheet_option
 @engine_option
 @memory_option
-@click.option("--jobs", "-j", type=int, default=-1, help="Threads; by default, one for each core.")
+@jobs_option
 def predict(
     path: Path,
     cases: Path,
@@ -59,8 +67,7 @@ def predict(
 
     if output.exists() and output.samefile(cases):
         raise QueryError(f"{output} is the table of cases; write the answers to another file")
-    limit: dict[str, Any] = {} if max_memory is None else {"max_memory": max_memory}
-    engine = api.engine(api.load(path), engine_name, **limit)
+    engine = chosen_engine(api.load(path), engine_name, max_memory)
     questions = Questions(
         states=states or not (probabilities or variable or score),
         probabilities=probabilities or bool(variable),
@@ -70,6 +77,6 @@ def predict(
         keep=keep,
         n_jobs=jobs,
     )
-    with progress_bar("Predicting") as progress:
+    with unwinding_on_termination(), progress_bar("Predicting") as progress:
         rows = predict_file(engine, cases, output, questions, sheet, progress)
     click.echo(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}", err=True)

@@ -11,6 +11,7 @@ import click
 from pgmweave import api
 from pgmweave.arrays import Floats, Name
 from pgmweave.cli.options import (
+    chosen_engine,
     engine_option,
     evidence_option,
     likelihood_option,
@@ -53,8 +54,7 @@ def query(
     observed = parse_evidence(model, [*evidence, *more_evidence])
     likelihoods = parse_likelihoods(model, likelihood)
     asked = named_variables(model, variable)
-    limit: dict[str, Any] = {} if max_memory is None else {"max_memory": max_memory}
-    engine = api.engine(model, engine_name, **limit)
+    engine = chosen_engine(model, engine_name, max_memory)
     answer: dict[str, Any]
     if as_map:
         best = engine.map(observed, asked, likelihoods)

@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import pkgutil
+import signal
 from typing import Any, cast
 
 import click
@@ -47,6 +48,10 @@ class _PluginCommands(click.Group):
         logger.addHandler(notices)
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt:
+            # click would give status 1, as if a check had found something.
+            click.echo("\nAborted!", err=True)
+            ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             raise
         except (PgmweaveError, OSError, MemoryError) as error:

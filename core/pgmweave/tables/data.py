@@ -79,7 +79,7 @@ def parse_numbers(cells: pd.Series, path: FilePath, *, decimal_comma: bool = Fal
     indices, distinct = cells.factorize()
     texts, numbers = distinct.tolist(), np.full(len(distinct) + 1, np.nan)
     with_commas = [text for text in texts if "," in text]
-    decimal_comma = decimal_comma or any(number_or_none(text) is not None for text in with_commas)
+    decimal_comma = decimal_comma or has_decimal_commas(cells)
     decimal_comma = decimal_comma and "," not in map(thousands_mark, with_commas)
     for at, text in enumerate(texts):
         try:
@@ -91,6 +91,15 @@ def parse_numbers(cells: pd.Series, path: FilePath, *, decimal_comma: bool = Fal
             row = cells.index[np.argmax(indices == at)]
             raise FileFormatError(f"{cell_place(path, row, cells.name)}: {error}") from None
     return np.asarray(numbers[indices])
+
+
+def has_decimal_commas(cells: pd.Series) -> bool:
+    """Say whether a column of text holds a number, such as "0,5", whose comma leaves no doubt."""
+    with_commas = cells[cells.str.contains(",", regex=False, na=False)]
+    return any(
+        thousands_mark(text) != "," and number_or_none(text) is not None
+        for text in with_commas.unique()
+    )
 
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:

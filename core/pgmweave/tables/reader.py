@@ -1,5 +1,6 @@
 """Reading a table of any format, whole or in chunks."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
@@ -112,6 +113,9 @@ def _parquet_frames(path: FilePath, known: Spellings) -> Iterator[tuple[pd.DataF
     import pyarrow.parquet as pq
 
     headings = pq.read_schema(path).names
+    for name, count in Counter(headings).most_common(1):
+        if count > 1:
+            raise FileFormatError(f"{count} columns are called {name!r}")
     found = dict(zip(headings, known.find_all(headings), strict=True))
     names = [name if (at := found[name]) is None else known.names[at] for name in headings]
     size, number = max(_PARQUET_CHUNK_CELLS // max(len(names), 1), 1), 0

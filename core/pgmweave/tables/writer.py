@@ -72,6 +72,8 @@ def table_writer(path: FilePath, threads: int = 0) -> Iterator[Callable[[pd.Data
 def _encoded(frame: pd.DataFrame, kind: str) -> Any:
     """Return what the format's sink takes: a header and rows as bytes, or an Arrow table."""
     columns = [_arrow_column(cells) for _, cells in frame.items()]
+    if kind != "parquet":
+        columns = list(map(_spelled_out, columns))
     table = pa.table(columns, names=list(map(str, frame.columns)))
     if separator := _SEPARATORS.get(kind):
         return _header(table.column_names, separator), _delimited_rows(table, separator)
@@ -101,6 +103,15 @@ def _arrow_column(cells: pd.Series) -> Any:
                 cells.map(str, na_action="ignore").astype(object), TEXT, from_pandas=True
             )
     return pa.array(cells)
+
+
+def _spelled_out(column: Any) -> Any:
+    """Return UUIDs, periods and the like as text, rather than as the bits that store them."""
+    if not isinstance(column.type, pa.BaseExtensionType):
+        return column
+    is_from_pandas = column.type.extension_name.startswith("pandas.")
+    cells = column.to_pandas() if is_from_pandas else column.to_pylist()
+    return _arrow_column(pd.Series(cells, dtype=object).map(str, na_action="ignore"))
 
 
 @contextmanager
