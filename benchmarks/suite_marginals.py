@@ -8,8 +8,17 @@ from pathlib import Path
 
 import pgmweave as pw
 from harness import Row, seconds
-from peers import Agrum, agrum_network
-from races import by_name, evidence_cases, fastest_peer, isolated, largest_gap, time_cases
+from peers import Agrum, BayesianCpp, agrum_network
+from races import (
+    PEER_SECONDS,
+    Timing,
+    by_name,
+    evidence_cases,
+    fastest_peer,
+    isolated,
+    largest_gap,
+    time_cases,
+)
 
 LARGEST_TREES = ("munin1", "link", "barley", "munin4", "munin")
 SLOWEST = ("munin1", "link")
@@ -40,30 +49,41 @@ def all_marginals(job, name, network, observed):
 
 
 def first_calls(network, observed):
-    """Return how each library goes from its own model to all marginals."""
+    """Return how we, and each peer by name, go from a model of its own to all marginals."""
     [evidence], model = evidence_cases(network, observed, 1), agrum_network(network)
     named = by_name(network, evidence)
-    return (
-        lambda: pw.engine(network).marginals(named),
-        [partial(first_agrum, model, threads, evidence) for threads in (1, 2)],
-    )
+    return lambda: pw.engine(network).marginals(named), {
+        "pyAgrum": partial(first_agrum, model, 1, evidence),
+        "pyAgrum, 2 threads": partial(first_agrum, model, 2, evidence),
+        BayesianCpp.name: partial(first_bayesian_cpp, BayesianCpp(network), evidence),
+    }
 
 
 def first_agrum(model, threads, evidence):
     return Agrum(model, threads=threads).marginals(evidence)
 
 
+def first_bayesian_cpp(peer, evidence):
+    vars(peer).pop("tree", None)
+    return peer.marginals(evidence)
+
+
 def first_answer(name, network, observed):
     ours, peers = first_calls(network, observed)
-    theirs = filter(None, (isolated(partial(seconds, peer, 0.05)) for peer in peers))
+    best = Timing()
+    for peer, call in peers.items():
+        timeout = 1 + best.seconds if best.seconds > 0 else PEER_SECONDS
+        if (time := isolated(partial(seconds, call, 0.05), timeout)) and not time > best.seconds:
+            best = Timing(peer, time)
     size = "over" if len(network.variables) > 100 else "under"
     job = f"From model to first answer, {size} 100 nodes, {observed} observed"
-    return Row(job, name, seconds(ours, 0.05), "pyAgrum", min(theirs, default=float("nan")))
+    return Row(job, name, seconds(ours, 0.05), best.name, best.seconds)
 
 
 def peak_memory(name, network, observed):
     ours, peers = first_calls(network, observed)
-    mine, theirs = (isolated(partial(growth, call)) or float("nan") for call in (ours, peers[0]))
+    calls = ours, peers["pyAgrum"]
+    mine, theirs = (isolated(partial(growth, call)) or float("nan") for call in calls)
     return Row(f"Peak memory, {observed} observed", name, mine, "pyAgrum", theirs, unit="MiB")
 
 
