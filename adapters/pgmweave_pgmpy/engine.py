@@ -5,7 +5,7 @@ or exhaust memory: impossible evidence, underflow, and contractions that are too
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from opt_einsum import contract_path, get_symbol
 from pgmpy.inference import VariableElimination
 
 from pgmweave import Engine, Findings, Network, TooLargeError, UnsupportedError, check_memory
+from pgmweave.ancestry import with_ancestors
 from pgmweave.arrays import Floats, Name
 from pgmweave_pgmpy.factors import values_of
 from pgmweave_pgmpy.to_pgmpy import to_pgmpy
@@ -72,8 +73,9 @@ class PgmpyEngine(Engine[Network]):
     def compute_log_evidence(self, findings: Findings) -> float:
         tables = self._tables
         if self.model.is_bayesian:
-            needed = self._ancestors([*findings.observed, *findings.likelihoods])
-            tables = [tables[position] for position in needed]
+            known = [*findings.observed, *findings.likelihoods]
+            needed = with_ancestors(known, self.model.scopes.__getitem__)
+            tables = [tables[position] for position in sorted(needed)]
         else:
             tables = tables + [((at,), np.ones(len(self._states[at]))) for at in self._free()]
         evidence, constants, open_tables = self._evidence(findings), [], []
@@ -142,14 +144,6 @@ class PgmpyEngine(Engine[Network]):
         """Return the variables that are in no factor."""
         covered = {position for scope, _ in self._tables for position in scope}
         return [position for position in range(len(self._states)) if position not in covered]
-
-    def _ancestors(self, positions: Iterable[int]) -> list[int]:
-        found, waiting = set(), list(positions)
-        while waiting:
-            if (position := waiting.pop()) not in found:
-                found.add(position)
-                waiting.extend(self.model.scopes[position][:-1])
-        return sorted(found)
 
 
 class _GuardedElimination(VariableElimination):  # type: ignore[misc]

@@ -165,7 +165,7 @@ class Decomposition:
         """Write a part's marginal as conditionals, each on no more than the graph requires."""
         self._require_directed("conditionals")
         source, terms = self._source, []
-        order = sorted(self._locate(part), key=source.ancestry.ranks.__getitem__)
+        order = sorted(self._locate(part), key=source.family_index.ranks.__getitem__)
         for count, position in enumerate(order, 1):
             hyperedges = source.marginal_hyperedges(frozenset(order[:count]))
             given = {at for its in hyperedges if position in its for at in its} - {position}

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import pgmweave as pw
+from pgmweave.arguments import listed_names
 from pgmweave.arrays import Name
 from pgmweave_hugin import Hypergraph, Vertices
-from pgmweave_hyper.ancestry import Ancestry
+from pgmweave_hyper.family_index import FamilyIndex
 
 
 class Source:
@@ -42,13 +43,12 @@ class Source:
         return pw.Network(states, model.parents, model.cpts)
 
     @cached_property
-    def ancestry(self) -> Ancestry:
-        return Ancestry(self.scopes)
+    def family_index(self) -> FamilyIndex:
+        return FamilyIndex(self.scopes)
 
     def locate(self, variables: Iterable[Name]) -> Vertices:
         """Return the positions of variables. A lone string or number is one variable."""
-        is_lone = isinstance(variables, str) or not isinstance(variables, Iterable)
-        names = [variables] if is_lone else list(variables)
+        names = listed_names(variables)
         for name in names:
             if name not in self.positions:
                 raise pw.UnknownNameError.among("variable", name, self.variables)
@@ -66,7 +66,7 @@ class Source:
 
         Only ancestors matter, and summing out a connected set of them ties its neighbours together.
         """
-        scopes = self.ancestry.scopes_around(kept) if self.is_directed else self.scopes
+        scopes = self.family_index.scopes_around(kept) if self.is_directed else self.scopes
         outer = Hypergraph(scope for scope in scopes if not kept.issuperset(scope))
         ties = (frozenset(boundary) for _, boundary in outer.components_without(kept))
         return list(dict.fromkeys(filter(None, [*map(kept.intersection, scopes), *ties])))

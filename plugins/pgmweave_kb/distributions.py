@@ -1,6 +1,6 @@
 """Checking supplied probabilities, and the arithmetic that the rules share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,14 @@ def agree(first: Floats, second: Floats) -> bool:
 def worst_position(gaps: Floats) -> int:
     """Return where a gap is largest; of gaps equal but for rounding, the first."""
     return int(np.argmax(gaps >= gaps.max() - 1e-12))
+
+
+def independent_joint(marginals: Iterable[Floats]) -> Floats:
+    """Return the joint of independent variables, flat, with the last running fastest."""
+    joint = np.ones(1)
+    for marginal in marginals:
+        joint = (joint[:, None] * marginal).ravel()
+    return joint
 
 
 def pair_joints(family: Floats, parent_sizes: Sequence[int]) -> list[Floats]:

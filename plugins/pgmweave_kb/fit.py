@@ -5,9 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 import pgmweave as pw
+from pgmweave.ancestry import ancestral_graph, with_related_parents
 from pgmweave.arrays import Floats, Name
-from pgmweave_kb.ancestry import ancestral_graph, independent_joint, with_related_parents
-from pgmweave_kb.distributions import agree, conditional, pair_joints, worst_position
+from pgmweave_kb.distributions import (
+    agree,
+    conditional,
+    independent_joint,
+    pair_joints,
+    worst_position,
+)
 from pgmweave_kb.frontier import Frontier
 from pgmweave_kb.knowledge import Kind, KnowledgeBase, Statement
 from pgmweave_kb.layout import Layout

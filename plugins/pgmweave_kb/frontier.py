@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import chain
 
 import pgmweave as pw
+from pgmweave.ancestry import Parents, with_ancestors
 from pgmweave.arrays import Floats, Name
-from pgmweave_kb.ancestry import Parents
 
 # A query on fewer tables than this costs little more than starting an engine.
 _FEW_TABLES = 24
@@ -63,14 +63,8 @@ class Frontier:
 
     def _unsummarised(self, nodes: Iterable[Name]) -> list[Name]:
         """Return `nodes` and their ancestors, as far up as the summary."""
-        reached = [node for node in nodes if node in self._cpts]
-        seen = set(reached)
-        for node in reached:
-            for parent in self._graph[node]:
-                if parent in self._cpts and parent not in seen:
-                    seen.add(parent)
-                    reached.append(parent)
-        return reached
+        reached = with_ancestors(nodes, lambda n: self._graph[n] if n in self._cpts else ())
+        return [node for node in reached if node in self._cpts]
 
     def _infer(self, nodes: Sequence[Name]) -> Floats:
         factors = self._summary + [

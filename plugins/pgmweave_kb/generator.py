@@ -12,11 +12,12 @@ import pgmweave as pw
 from pgmweave.arrays import Name
 from pgmweave.files import FilePath
 from pgmweave.findings import Evidence
+from pgmweave_kb.arguments import by_node
 from pgmweave_kb.expansion import check_size
 from pgmweave_kb.fit import fit_rule
 from pgmweave_kb.knowledge import KnowledgeBase
 from pgmweave_kb.labels import unlabelled_cpts
-from pgmweave_kb.layout import Layout, Rules, by_node, class_rules
+from pgmweave_kb.layout import Layout, Rules, class_rules
 from pgmweave_kb.needs import check_complete
 from pgmweave_kb.report import KnowledgeReport, make_report
 from pgmweave_kb.rules import CLASS_RULES

@@ -1,15 +1,15 @@
 """What a network implies for each node and each edge: exactly where it can, else by sampling."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import pgmweave as pw
+from pgmweave.ancestry import Parents, ancestral_graph, with_related_parents
 from pgmweave.arrays import Floats, Name
-from pgmweave_kb.ancestry import ancestral_graph, independent_joint, with_related_parents
-from pgmweave_kb.distributions import pair_joints
+from pgmweave_kb.distributions import independent_joint, pair_joints
 
 # A report is a by-product, so its exact inference gets a small budget.
 _EXACT_MEMORY = "256MiB"
@@ -17,8 +17,6 @@ _EXACT_EDGES = 5_000
 # Draws of one node, shared out over the nodes, within these bounds on draws of the network.
 _DRAWS = 50_000_000
 _FEWEST_SAMPLES, _MOST_SAMPLES = 10_000, 200_000
-
-_Graph = Mapping[Name, Sequence[Name]]
 
 
 class Implied(NamedTuple):
@@ -64,7 +62,7 @@ def _from_parent_joint(
     return Implied(node, weights @ cpt, pair_joints(cpt * weights[:, None], sizes), samples)
 
 
-def _by_inference(network: pw.Network, above: _Graph, wanted: _Graph) -> list[Implied] | None:
+def _by_inference(network: pw.Network, above: Parents, wanted: Parents) -> list[Implied] | None:
     """Give each edge a child that copies both its ends, so that one query answers for all."""
     if sum(map(len, above.values())) > _EXACT_EDGES:
         return None
@@ -92,7 +90,7 @@ def _by_inference(network: pw.Network, above: _Graph, wanted: _Graph) -> list[Im
     ]
 
 
-def _by_sampling(network: pw.Network, above: _Graph, wanted: _Graph) -> Iterator[Implied]:
+def _by_sampling(network: pw.Network, above: Parents, wanted: Parents) -> Iterator[Implied]:
     """Sample forwards. Only the parents' joint is counted; the node's own CPT enters exactly."""
     samples = min(max(_DRAWS // len(above), _FEWEST_SAMPLES), _MOST_SAMPLES)
     rng = np.random.default_rng(0)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from pgmweave import ModelError, UnknownNameError
 from pgmweave.arrays import Floats, Name, frozen
 from pgmweave.files import FilePath
+from pgmweave_kb.arguments import entries_of
 from pgmweave_kb.distributions import checked_rows
-from pgmweave_kb.labels import entries_of
 from pgmweave_kb.problems import Problems
 from pgmweave_kb.states import checked_states, keyword, match
 

@@ -9,17 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from pgmweave import ModelError, QueryError
+from pgmweave import ModelError
 from pgmweave.arrays import Name
 from pgmweave.tables import Spellings
 from pgmweave_kb.problems import Problems, some
-
-
-def entries_of(given: Any, expectation: str) -> dict[Any, Any]:
-    """Read an argument that is a dict, a Series or None."""
-    if given is not None and not hasattr(given, "items"):
-        raise QueryError(f"{expectation}, not {given!r:.80}")
-    return {} if given is None else dict(given.items())
 
 
 def unlabelled(given: Any, states: Sequence[Name], conditions: Sequence[Name] | None = None) -> Any:

@@ -9,8 +9,8 @@ import numpy as np
 from pgmweave import ModelError, Structure, UnknownNameError
 from pgmweave.arrays import Floats, Name
 from pgmweave.tables import Spellings, fold
+from pgmweave_kb.arguments import by_node, entries_of
 from pgmweave_kb.knowledge import KnowledgeBase, rule_named
-from pgmweave_kb.labels import entries_of
 from pgmweave_kb.problems import Problems, some
 from pgmweave_kb.states import checked_states, match
 
@@ -18,15 +18,6 @@ from pgmweave_kb.states import checked_states, match
 Signature: TypeAlias = tuple[Name, ...]
 #: One rule for all classes, or a rule by class, where the key None stands for all the others.
 Rules: TypeAlias = str | Mapping[Any, str] | None
-
-
-def by_node(structure: Structure, given: Any, argument: str) -> dict[Name, Any]:
-    """Read a dict or Series, and refuse names that are not nodes, which would be ignored."""
-    entries = entries_of(given, f"{argument} must be a dict by node")
-    for node in entries:
-        if node not in structure.parents:
-            raise UnknownNameError.among("node", node, structure.parents, f" in {argument}")
-    return entries
 
 
 def node_classes(structure: Structure, classes: Mapping[Any, Name] | None) -> dict[Name, Name]:

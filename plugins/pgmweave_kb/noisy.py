@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 import pgmweave as pw
 from pgmweave.arrays import Floats, Name
+from pgmweave_kb.arguments import by_node
 from pgmweave_kb.distributions import checked_rows
 from pgmweave_kb.expansion import check_size, expand_noisy_max
 from pgmweave_kb.labels import unlabelled_cpts
-from pgmweave_kb.layout import by_node
 from pgmweave_kb.problems import Problems
 from pgmweave_kb.states import checked_states, inactive_position, is_descending
 

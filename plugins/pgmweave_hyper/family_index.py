@@ -1,14 +1,14 @@
 """The part of a directed graph that the marginal of some variables depends on."""
 
 from collections.abc import Iterable, Sequence
-from itertools import count
 
+from pgmweave.ancestry import forks_above
 from pgmweave.structure import topological_order
 from pgmweave_hugin import Vertices
 
 
-class Ancestry:
-    """An index of families, given as positions with the child last.
+class FamilyIndex:
+    """Families, given as positions with the child last.
 
     Attributes:
         ranks: Each position's place in an order with parents first.
@@ -19,18 +19,12 @@ class Ancestry:
         order = topological_order({family[-1]: family[:-1] for family in families})
         self.ranks = {position: rank for rank, position in enumerate(order)}
         # The longest path down from each vertex.
-        self._heights, children = [0] * len(order), [0] * len(order)
+        self._heights = [0] * len(order)
         for child in reversed(order):
             for parent in families[child][:-1]:
                 self._heights[parent] = max(self._heights[parent], self._heights[child] + 1)
-                children[parent] += 1
-        # Each topmost vertex with several children has a bit, which its descendants inherit.
-        self._forks, bits = [0] * len(order), count()
-        for child in order:
-            forks = 0
-            for parent in families[child][:-1]:
-                forks |= self._forks[parent]
-            self._forks[child] = 1 << next(bits) if children[child] > 1 and not forks else forks
+        graph = {child: families[child][:-1] for child in order}
+        self._forks = {child: forks for child, forks, _ in forks_above(graph)}
 
     def scopes_around(self, kept: Vertices) -> list[tuple[int, ...]]:
         """Return scopes that connect `kept` as the families of all its ancestors would.

@@ -41,4 +41,4 @@ def test_a_part_of_a_long_network_is_refined_without_walking_to_its_start(step):
     dag.add_edges_from(edge for t in range(300) for edge in step(t))
     source, parts = Source(dag), decompose(dag).complex_parts
     assert len(parts) > 250
-    assert max(len(source.ancestry.scopes_around(source.locate(part))) for part in parts) < 20
+    assert max(len(source.family_index.scopes_around(source.locate(part))) for part in parts) < 20
