@@ -34,8 +34,8 @@ def _interpolate(
                 half = options >> 1
                 segment += half * (points[leaf, segment + half] <= x)
                 options -= half
-            start = points[leaf, segment]
-            share = (x - start) / (points[leaf, segment + 1] - start)
-            height = (1 - share) * lefts[leaf, segment] + share * rights[leaf, segment]
+            start, end = points[leaf, segment], points[leaf, segment + 1]
+            # Each part is exactly 0 at the other's end, so a height of 0 stays impossible.
+            parts = (end - x) * lefts[leaf, segment] + (x - start) * rights[leaf, segment]
             is_inside = (low <= x) & ((x < high) | (closed & (x == high)))
-            cells[leaf, row] = height if is_inside else 0.0
+            cells[leaf, row] = parts / (end - start) if is_inside else 0.0

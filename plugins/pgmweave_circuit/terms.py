@@ -198,13 +198,13 @@ class Terms:
             offset = FORMULAS[NodeKind.GAUSSIAN].base(mean, mean, std) * LOG2_E
             # The logarithm of x is the base of a gamma leaf that rises from 0.
             column = self._add_columns(NodeKind.GAMMA, variables, (np.ones_like(std),), columns)
-            return [0.0, mean * LOG2_E, np.sqrt(0.5 / LOG2_E) / std, offset, column]
+            return [0.0, mean * LOG2_E, _scale(np.sqrt(0.5 / LOG2_E), std), offset, column]
         centre, spread = arguments
         offset = formulas.base(centre, *arguments) * LOG2_E
         if group.form == BOX:
             return [0.0, *arguments, offset]
-        scale = (LOG2_E if group.form == TENT else np.sqrt(LOG2_E / 2)) / spread
-        return [0.0, centre, np.minimum(scale, np.finfo(float).max), offset]
+        factor = LOG2_E if group.form == TENT else np.sqrt(LOG2_E / 2)
+        return [0.0, centre, _scale(factor, spread), offset]
 
     def _add_columns(
         self,
@@ -219,6 +219,11 @@ class Terms:
         first = len(self._state_counts) + sum(len(earlier.variables) for earlier in columns)
         columns.append(Columns(kind, variables[distinct], tuple(it[distinct] for it in shape)))
         return np.asarray(first + numbers.ravel())
+
+
+def _scale(factor: float, spread: Floats) -> Floats:
+    """Divide, but stay finite, since the scale is multiplied by 0 at the centre."""
+    return np.minimum(factor / spread, np.finfo(float).max)
 
 
 def _groups_by_form(circuit: Circuit) -> Iterator[tuple[int, type[Leaf], Ints, Ints]]:

@@ -1,5 +1,7 @@
 """Every leaf family, against SciPy."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -81,6 +83,23 @@ def test_layers_of_leaves_with_parameters_of_their_own(seed, rows):
         circuit = pw.Circuit(pw.Sum([pw.Product(map(make, (0, 1))) for _ in range(4)], [0.25] * 4))
         logs = pw.engine(circuit).score_samples(cases)
         np.testing.assert_allclose(logs, naive_log_likelihoods(circuit, cases), 1e-12, 1e-12)
+
+
+def test_a_line_that_falls_to_zero_is_impossible_at_its_end():
+    lows, widths = np.random.default_rng(0).uniform(0.1, 5, (2, 300))
+    ends = lows + widths
+    lines = map(pw.PiecewiseLinear, range(300), np.c_[lows, ends], np.c_[2 / widths, 0 * widths])
+    cases = np.where(np.eye(300), ends, np.nan)
+    assert (pw.engine(pw.Product(lines)).score_samples(cases) == -np.inf).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "centre", "area"),
+    [(pw.Gaussian, 0, math.tau**0.5), (pw.LogNormal, 1, math.tau**0.5), (pw.Laplace, 0, 2)],
+)
+def test_the_peak_of_the_narrowest_leaf(family, centre, area):
+    log = pw.engine(family("x", 0, 1e-310)).log_evidence({"x": centre})
+    assert log == pytest.approx(-np.log(1e-310) - np.log(area))
 
 
 def test_a_variable_with_no_leaf_stays_empty():
