@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -21,7 +21,9 @@ from pgmweave.jit import inline
 # What kernels annotate with; the classes below are the types that numba sees.
 Lanes: TypeAlias = Any
 LaneArray: TypeAlias = Any
-Pointer: TypeAlias = Any
+
+#: How many floats the vector registers hold in all: 32 of 8, or else 16 of 4 or 32 of 2.
+REGISTER_FLOATS = 256 if binding.get_host_cpu_features().get("avx512f") else 64
 
 _DOUBLE, _INT64, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _ALIGNMENT = 64
@@ -71,15 +73,18 @@ def _constant(like: Any, value: float) -> Any:
     return ir.Constant(like.type, [value] * like.type.count)
 
 
+def _broadcast(builder: Any, number: Any, width: int) -> Any:
+    empty = ir.Constant(ir.VectorType(_DOUBLE, width), ir.Undefined)
+    first = builder.insert_element(empty, number, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, width)(None))
+
+
 def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     """Return the arguments with every plain number repeated across the lanes."""
     width, vectors = _width(signature.args), []
     for kind, value in zip(signature.args, arguments, strict=True):
         if not isinstance(kind, _Sized):
-            empty = ir.Constant(ir.VectorType(_DOUBLE, width), ir.Undefined)
-            number = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(empty, number, _INT32(0))
-            value = builder.shuffle_vector(first, empty, ir.VectorType(_INT32, width)(None))
+            value = _broadcast(builder, context.cast(builder, value, kind, types.float64), width)
         vectors.append(value)
     return vectors
 
@@ -305,6 +310,58 @@ def look_up(typing: Any, table: Any, start: Any, indices: Any, index: Any) -> An
         return lanes
 
     return returned(table, types.intp, indices, types.intp), emit
+
+
+@intrinsic
+def four_sums(typing: Any, weights: Any, start: Any, count: Any, values: Any) -> Any:
+    """Return four weighted sums of `values[:count]`. Their weights run on from `start`.
+
+    Four sums keep the multipliers busy, and read each value once. They take as many lanes at a
+    time as leave half the registers free, since a total that is kept in memory is slow to add to.
+    """
+    returned = types.UniTuple(_Lanes(values.width), 4)
+    width = min(values.width, REGISTER_FLOATS // 2 // len(returned))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        weights, start, count, values = arguments
+        rows = [
+            builder.gep(weights, [builder.add(start, builder.mul(count, _INT64(row)))])
+            for row in range(len(returned))
+        ]
+        parts = [
+            _sums_of_part(builder, rows, count, values, first, width)
+            for first in range(0, returned.dtype.width, width)
+        ]
+        totals = [_joined(builder, its_parts) for its_parts in zip(*parts, strict=True)]
+        return context.make_tuple(builder, returned, totals)
+
+    return returned(weights, types.intp, types.intp, values), emit
+
+
+def _sums_of_part(
+    builder: Any, rows: list[Any], count: Any, values: Any, first: int, width: int
+) -> list[Any]:
+    """Emit a weighted sum for each row of weights, over `width` lanes from the lane `first`."""
+    part = ir.VectorType(_DOUBLE, width)
+    totals = [cgutils.alloca_once_value(builder, part(None)) for _ in rows]
+    with cgutils.for_range(builder, count) as loop:
+        floats = builder.bitcast(builder.gep(values, [loop.index]), _DOUBLE.as_pointer())
+        address = builder.bitcast(builder.gep(floats, [_INT64(first)]), part.as_pointer())
+        value = builder.load(address, align=8)
+        for row, total in zip(rows, totals, strict=True):
+            weight = _broadcast(builder, builder.load(builder.gep(row, [loop.index])), width)
+            term = builder.fmul(weight, value, flags=_IN_ORDER)
+            builder.store(builder.fadd(builder.load(total), term, flags=_IN_ORDER), total)
+    return [builder.load(total) for total in totals]
+
+
+def _joined(builder: Any, parts: Any) -> Any:
+    """Put vectors end to end, given a power of two of them."""
+    if len(parts) == 1:
+        return parts[0]
+    halves = _joined(builder, parts[: len(parts) // 2]), _joined(builder, parts[len(parts) // 2 :])
+    order = list(range(2 * halves[0].type.count))
+    return builder.shuffle_vector(*halves, ir.VectorType(_INT32, len(order))(order))
 
 
 @inline

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
+from operator import getitem
 from typing import Any
 
 import numpy as np
 
 from pgmweave import Circuit, Engine, Findings, QueryError
 from pgmweave.arrays import Bools, Floats, Name
+from pgmweave.circuit import packed
+from pgmweave.findings import Evidence, Likelihoods
 from pgmweave_circuit.decomposable import decomposable_distribution
 from pgmweave_circuit.joint import log_joint
 from pgmweave_circuit.most_probable import DEFAULT_EFFORT, MostProbable
@@ -72,6 +75,19 @@ class CircuitEngine(Engine[Circuit]):
             if (logs := self._passes.log_likelihoods(frame)).min() > -math.inf:
                 return logs
         return super().score_samples(frame, keep=keep, n_jobs=n_jobs)
+
+    def log_evidence(self, evidence: Evidence = None, likelihoods: Likelihoods = None) -> float:
+        """As `Engine.log_evidence`."""
+        variables, codes = self.model.variables, self.model.state_codes
+        if likelihoods is None and type(evidence) is dict and len(evidence) == len(variables):
+            # A whole case needs no loop in Python, which would cost more than a small circuit.
+            try:
+                case = list(map(getitem, codes, map(evidence.__getitem__, variables)))
+            except (KeyError, TypeError):
+                pass  # The usual way takes a number, and names a mistake.
+            else:
+                return self._passes.log_likelihood(packed(case, "d"))
+        return super().log_evidence(evidence, likelihoods)
 
     def compute_log_evidence(self, findings: Findings) -> float:
         if findings.likelihoods:

@@ -8,7 +8,7 @@ import numpy as np
 from pgmweave.arrays import Floats, Ints, frozen
 from pgmweave.lanes import PADDING
 from pgmweave.memory import check_memory
-from pgmweave_circuit.plan import Plan, Steps
+from pgmweave_circuit.plan import Steps
 from pgmweave_circuit.records import EVALUATE, Job, Numbers
 from pgmweave_circuit.sweep import MANY_ROWS, ONE_ROW, Width, memory_size, sweep
 from pgmweave_circuit.terms import Columns
@@ -40,9 +40,10 @@ def blocks(rows: int, width: int) -> list[slice]:
 
 
 class Runner(NamedTuple):
-    """A plan with its numbers."""
+    """A plan's steps, those for going up only, and its numbers."""
 
-    plan: Plan
+    steps: Steps
+    upward_steps: Steps
     numbers: Numbers
     columns: Sequence[Columns]
     max_memory: float | None
@@ -70,7 +71,7 @@ class Runner(NamedTuple):
     ) -> tuple[Steps, Numbers, Job, Width]:
         """Return what `sweep` takes, given cases that already have their further columns."""
         rows, columns = cases.shape
-        steps = self.plan.upward_steps if request.kind <= EVALUATE else self.plan.steps
+        steps = self.upward_steps if request.kind <= EVALUATE else self.steps
         width, size = ONE_ROW, memory_size(steps, request.kind, columns, request.answer_count)
         room = self.max_memory or _MOST_LANE_BYTES
         if rows >= _ROWS_FOR_LANES and 8 * size * len(MANY_ROWS) <= room:

@@ -9,15 +9,18 @@ import numpy as np
 from pgmweave import FileFormatError, defined_in
 from pgmweave.arrays import Name
 
+# JSON holds these as they are.
+_PLAIN = {str, int, float, bool, type(None)}
+
 
 def encode(name: Any) -> Any:
     """Return a JSON value: the name itself, a list for a tuple, or {type: contents}."""
+    if isinstance(name, tuple):
+        return name if _PLAIN.issuperset(map(type, name)) else list(map(encode, name))
     if isinstance(name, np.generic) and not isinstance(name, np.datetime64 | np.timedelta64):
         name = name.item()
     if name is None or isinstance(name, str | int | float):
         return name
-    if isinstance(name, tuple):
-        return list(map(encode, name))
     if isinstance(name, frozenset):
         return {"set": sorted(map(encode, name), key=repr)}
     if isinstance(name, bytes):
@@ -37,10 +40,10 @@ def encode(name: Any) -> Any:
 def decode(value: Any) -> Name:
     """Invert `encode`."""
     match value:
+        case list():
+            return tuple(value if _PLAIN.issuperset(map(type, value)) else map(decode, value))
         case None | str() | int() | float():
             return value
-        case list():
-            return tuple(map(decode, value))
         case {"set": members}:
             return frozenset(map(decode, members))
         case {"bytes": text}:

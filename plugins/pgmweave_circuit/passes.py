@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmweave.arrays import Bools, Floats, Ints, frozen, starts_of
-from pgmweave.circuit import MASS_TOLERANCE, PRODUCT, SUM, Circuit, NodeKind
+from pgmweave.circuit import MASS_TOLERANCE, PRODUCT, SUM, Circuit, NodeKind, lengths_of
 from pgmweave.errors import QueryError
 from pgmweave.memory import memory_limit
 from pgmweave_circuit import records
@@ -20,6 +20,7 @@ from pgmweave_circuit.plan import Plan
 from pgmweave_circuit.single import SingleCases
 from pgmweave_circuit.tape import tape_of
 from pgmweave_circuit.terms import Coefficients, Terms
+from pgmweave_circuit.upward_steps import upward_only
 
 _EVALUATE, _EVALUATE_PLAIN = Request(records.EVALUATE), Request(records.EVALUATE_PLAIN)
 
@@ -61,11 +62,11 @@ class Passes:
         self._max_memory = None if max_memory is None else memory_limit(max_memory)
         self._plan = Plan(circuit)
         self._terms = Terms(circuit, self._plan.term_leaves)
-        self._tape = tape_of(self._plan.upward_steps, self._terms)
+        self._upward_steps = upward_only(self._plan.steps)
+        self._tape = tape_of(self._upward_steps, self._terms)
         self._likelihoods: Mapping[int, Floats] = {}
         self._maximised: Bools | None = None
         self._sum_weights = self.weights[self._plan.sum_edges]
-        self._load_leaves()
 
     @property
     def circuit(self) -> Circuit:
@@ -85,14 +86,14 @@ class Passes:
             states = self._indicator_cells
             if not np.array_equal(twin.parameters[states], self.parameters[states]):
                 raise QueryError("new parameters cannot change the state of an indicator")
-            twin._load_leaves()
+            vars(twin).pop("_leaves", None)
         return twin
 
     def with_query(self, likelihoods: Mapping[int, Floats], maximised: Bools | None = None) -> Self:
         """Return passes that weigh variables' states, and that `complete` only the `maximised`."""
         twin = self._twin()
         twin._likelihoods, twin._maximised = likelihoods, maximised
-        twin._load_leaves()
+        vars(twin).pop("_leaves", None)
         return twin
 
     def log_likelihoods(self, cases: ArrayLike) -> Floats:
@@ -108,10 +109,10 @@ class Passes:
 
     def log_likelihood(self, case: Floats) -> float:
         """Score one case. The first call prepares what makes later ones quick."""
-        plain, scaled = self._single
+        plain = self._plain_single
         if plain is not None and (log := plain.log_likelihood(case)) >= LEAST_LOG:
             return log
-        return scaled.log_likelihood(case)
+        return self._scaled_single.log_likelihood(case)
 
     def marginals(
         self, cases: ArrayLike, targets: Sequence[int] | None = None
@@ -143,19 +144,20 @@ class Passes:
         node_flows = np.zeros(circuit.node_count)
         node_flows[plan.value_nodes] = counts.value_flows
         node_flows[plan.term_leaves] = node_flows[plan.term_owners]
-        edge_flows = np.repeat(node_flows, np.diff(circuit.child_starts))
+        edge_flows = np.repeat(node_flows, lengths_of(circuit.child_starts))
         edge_flows[plan.sum_edges] = counts.edge_flows
         leaves = self._terms.statistics(self.parameters, self._leaves.guesses, counts.tallies)
         return Statistics(logs, edge_flows, node_flows, leaves)
 
     def _twin(self) -> Self:
         twin = copy.copy(self)
-        for runner in ("_plain", "_scaled", "_single"):
+        for runner in ("_plain", "_scaled", "_plain_single", "_scaled_single"):
             vars(twin).pop(runner, None)
         return twin
 
-    def _load_leaves(self) -> None:
-        self._leaves = self._terms.coefficients(self.parameters, self._likelihoods, self._maximised)
+    @cached_property
+    def _leaves(self) -> Coefficients:
+        return self._terms.coefficients(self.parameters, self._likelihoods, self._maximised)
 
     @cached_property
     def _scaled(self) -> Runner:
@@ -177,9 +179,12 @@ class Passes:
         return self._runner(Coefficients(tables, NO_FLOATS, []))
 
     @cached_property
-    def _single(self) -> tuple[SingleCases | None, SingleCases]:
-        plain = None if self._plain is None else SingleCases(self._plain, _EVALUATE_PLAIN)
-        return plain, SingleCases(self._scaled, _EVALUATE)
+    def _plain_single(self) -> SingleCases | None:
+        return None if self._plain is None else SingleCases(self._plain, _EVALUATE_PLAIN)
+
+    @cached_property
+    def _scaled_single(self) -> SingleCases:
+        return SingleCases(self._scaled, _EVALUATE)
 
     def _runner(self, leaves: Coefficients) -> Runner:
         terms, state_counts = self._terms, self.structure.cardinalities.copy()
@@ -196,7 +201,9 @@ class Passes:
             else self._maximised.astype(float),
             state_counts,
         )
-        return Runner(self._plan, numbers, leaves.columns, self._max_memory)
+        return Runner(
+            self._plan.steps, self._upward_steps, numbers, leaves.columns, self._max_memory
+        )
 
     def _marginals_of(self, targets: Sequence[int]) -> Request:
         chosen = np.asarray(targets, dtype=np.int64)

@@ -5,10 +5,10 @@ Whatever underflows on the way would have added under 10^-300 to the root, so a 
 """
 
 from pgmweave.jit import inline, subkernel
-from pgmweave.lanes import Lanes, repeated, where
+from pgmweave.lanes import Lanes, four_sums, repeated, where
 from pgmweave_circuit.records import Block, Numbers
-from pgmweave_circuit.tape import END, MIXING, TABLES
-from pgmweave_circuit.upward import four_sums, table_entry
+from pgmweave_circuit.tape import END, MIXING, MIXING_PAIRS, TABLES
+from pgmweave_circuit.upward import table_entry
 
 LEAST_LOG = -620.0
 
@@ -44,24 +44,32 @@ def _product(numbers: Numbers, block: Block, at: int) -> int:
 
 
 @inline
-def _sums(numbers: Numbers, block: Block, at: int, weight: int) -> tuple[int, int]:
+def _child(numbers: Numbers, block: Block, at: int, in_pairs: bool) -> tuple[Lanes, int]:
+    """Return the child of a sum that is listed `at`, and where the next is listed."""
+    value = block.values[numbers.tape[at]]
+    return (value * block.values[numbers.tape[at + 1]], at + 2) if in_pairs else (value, at + 1)
+
+
+@inline
+def _sums(numbers: Numbers, block: Block, at: int, weight: int, in_pairs: bool) -> tuple[int, int]:
     """As `_product`, for sums whose weights start at `weight`. Also return the next weight."""
     tape, values = numbers.tape, block.values
     output, first = at + 2, at + 2 + tape[at + 1]
     if first - output >= 4:
-        at = first
+        at, degree = first, 0
         while tape[at] >= 0:
-            block.aligned[at - first] = values[tape[at]]
-            at += 1
+            block.aligned[degree], at = _child(numbers, block, at, in_pairs)
+            degree += 1
         while first - output >= 4:
-            for total in four_sums(numbers.weights, weight, at - first, block.aligned):
+            for total in four_sums(numbers.weights, weight, degree, block.aligned):
                 values[tape[output]] = total
-                output, weight = output + 1, weight + at - first
+                output, weight = output + 1, weight + degree
     while output < first:
         total, at = repeated(0.0, values), first
         while tape[at] >= 0:
-            total += numbers.weights[weight] * values[tape[at]]
-            at, weight = at + 1, weight + 1
+            value, at = _child(numbers, block, at, in_pairs)
+            total += numbers.weights[weight] * value
+            weight += 1
         values[tape[output]] = total
         output += 1
     return at, weight
@@ -73,6 +81,8 @@ def plain_upward(numbers: Numbers, block: Block) -> None:
     at = weight = 0
     while numbers.tape[at] != END:
         if numbers.tape[at] == MIXING:
-            at, weight = _sums(numbers, block, at, weight)
+            at, weight = _sums(numbers, block, at, weight, False)
+        elif numbers.tape[at] == MIXING_PAIRS:
+            at, weight = _sums(numbers, block, at, weight, True)
         else:
             at = _product(numbers, block, at)

@@ -3,7 +3,7 @@
 A plan is a list of steps. A product step multiplies stored values (its operands) and leaves (its
 terms); a leaf whose only parent is a product is a term of it, and any other leaf is a product step
 of its own. A sum step computes all the sums that have the same children, as one small matrix
-product. Depth-first order and reused slots keep the values in use within the cache.
+product. Depth-first order keeps the values in use within the cache.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmweave.arrays import Bools, Ints, ranges, starts_of
-from pgmweave.circuit import Circuit, NodeKind
+from pgmweave.circuit import Circuit, NodeKind, lengths_of
 from pgmweave.errors import TooLargeError
 from pgmweave.jit import kernel, subkernel
 
 Indices: TypeAlias = NDArray[np.int32]
 
-# Kinds of step. Rescaling a product brings its mantissa back into [1, 2).
-SUMS, PRODUCT, RESCALED_PRODUCT = range(3)
+# Kinds of step, sums first. Each child of sums of pairs is the product of two operands. Rescaling a
+# product brings its mantissa back into [1, 2).
+SUMS_OF_PAIRS, SUMS, PRODUCT, RESCALED_PRODUCT = range(4)
 #: A stored mantissa is under 2 to this power.
 MANTISSA_BITS = 30
 MAX_ENTRIES = 1 << 31
@@ -45,7 +46,6 @@ class Plan:
 
     Attributes:
         steps: With a slot for every value, as a downward pass needs.
-        upward_steps: With each slot reused once its value has been read for the last time.
         term_leaves, term_owners: The node of each term, and that of its step.
         sum_edges: The edge of each weight, in the order that the steps read them.
         value_nodes: The node of each value, that is of each slot of `steps`.
@@ -56,7 +56,7 @@ class Plan:
             raise TooLargeError(f"{circuit} is over the limit of {MAX_ENTRIES:,} array entries")
         starts, children = circuit.child_starts, circuit.children
         is_sum, is_leaf = circuit.kinds == NodeKind.SUM, circuit.kinds > NodeKind.PRODUCT
-        degrees = np.diff(starts)
+        degrees = lengths_of(starts)
         is_term = is_leaf & (np.bincount(children, minlength=circuit.node_count) == 1)
         is_term[children[np.repeat(is_sum, degrees)]] = False
 
@@ -74,11 +74,11 @@ class Plan:
         as_term = is_term[members] | np.repeat(is_leaf[heads], sizes)
         term_starts = starts_of(as_term)[starts_of(sizes)]
         self.term_leaves = members[as_term]
-        self.term_owners = np.repeat(heads, np.diff(term_starts))
+        self.term_owners = np.repeat(heads, lengths_of(term_starts))
 
         sums = self.value_nodes[is_sum[self.value_nodes]]
         self.sum_edges = ranges(starts[sums], degrees[sums])
-        steps = Steps(
+        self.steps = Steps(
             length=len(heads),
             kinds=_indices(np.where(is_sum[heads], SUMS, PRODUCT)),
             operand_starts=_indices(starts_of(sizes) - term_starts),
@@ -86,16 +86,11 @@ class Plan:
             output_starts=_indices(output_starts),
             outputs=values[self.value_nodes],
             term_starts=_indices(term_starts),
-            weight_starts=_indices(starts_of(is_sum[heads] * sizes * np.diff(output_starts))),
+            weight_starts=_indices(starts_of(is_sum[heads] * sizes * lengths_of(output_starts))),
             slot_count=len(self.value_nodes),
             widest_sum=int(degrees[sums].max(initial=0)),
         )
-        _mark_rescaling(steps)
-        slots = _reuse_slots(steps)
-        self.steps = steps
-        self.upward_steps = steps._replace(
-            operands=slots[steps.operands], outputs=slots, slot_count=int(slots.max()) + 1
-        )
+        _mark_rescaling(self.steps, np.ones(len(self.value_nodes), np.int64))
 
 
 def _indices(array: NDArray[Any]) -> Indices:
@@ -175,12 +170,8 @@ def _walk(
             node, placed = twins[node], placed + 1
 
 
-def _mark_rescaling(steps: Steps) -> None:
-    _bound_mantissas(steps, np.ones(steps.slot_count, np.int64))
-
-
 @kernel
-def _bound_mantissas(steps: Steps, bits: Ints) -> None:
+def _mark_rescaling(steps: Steps, bits: Ints) -> None:
     """Have a product rescaled only where its mantissa could outgrow `MANTISSA_BITS`."""
     for step in range(steps.length):
         if steps.kinds[step] == PRODUCT:
@@ -191,26 +182,3 @@ def _bound_mantissas(steps: Steps, bits: Ints) -> None:
                 steps.kinds[step] = RESCALED_PRODUCT
             else:
                 bits[steps.output_starts[step]] = bound
-
-
-def _reuse_slots(steps: Steps) -> Indices:
-    readers = np.bincount(steps.operands, minlength=steps.slot_count)
-    slots = np.empty(steps.slot_count, np.int32)
-    _assign_slots(steps, readers, np.arange(steps.slot_count, dtype=np.int32), slots)
-    return slots
-
-
-@kernel
-def _assign_slots(steps: Steps, readers: Ints, free: Indices, slots: Indices) -> None:
-    """Give out slots from the stack `free[used:]`. No step writes a slot that it reads."""
-    used = 0
-    for step in range(steps.length):
-        for value in range(steps.output_starts[step], steps.output_starts[step + 1]):
-            slots[value] = free[used]
-            used += 1
-        for at in range(steps.operand_starts[step], steps.operand_starts[step + 1]):
-            value = steps.operands[at]
-            readers[value] -= 1
-            if readers[value] == 0:
-                used -= 1
-                free[used] = slots[value]

@@ -5,9 +5,13 @@ take a few cheap instructions, where logarithms would take an exp for every edge
 """
 
 import math
+from typing import TypeAlias
 
 from pgmweave.jit import inline
 from pgmweave.lanes import Lanes, exponent_of, floor, mantissa_of, repeated, where
+
+#: A mantissa and an exponent.
+Scaled: TypeAlias = tuple[Lanes, Lanes]
 
 ZERO = -math.inf
 #: Coefficients use this for an infinite logarithm, so that it can be multiplied by 0.
@@ -19,19 +23,19 @@ _SUBNORMAL_BITS = 64
 
 
 @inline
-def rescaled(mantissa: Lanes, exponent: Lanes) -> tuple[Lanes, Lanes]:
+def rescaled(mantissa: Lanes, exponent: Lanes) -> Scaled:
     """Bring a mantissa into [1, 2). It may be 0 only if the exponent is `ZERO`."""
     return mantissa_of(mantissa), exponent + exponent_of(mantissa)
 
 
 @inline
-def from_number(number: float, like: Lanes) -> tuple[Lanes, Lanes]:
+def from_number(number: float, like: Lanes) -> Scaled:
     normal = repeated(number * 2.0**_SUBNORMAL_BITS, like)
     return rescaled(normal, where(normal > 0.0, -_SUBNORMAL_BITS, ZERO))
 
 
 @inline
-def from_log2(logs: Lanes) -> tuple[Lanes, Lanes]:
+def from_log2(logs: Lanes) -> Scaled:
     exponent = floor(logs)
     fraction = logs - exponent
     x = fraction - 0.5

@@ -4,6 +4,7 @@ import math
 
 from pgmweave.jit import inline, leaf_kernel, subkernel
 from pgmweave.lanes import (
+    REGISTER_FLOATS,
     as_indices,
     floats_of,
     floor,
@@ -32,9 +33,10 @@ from pgmweave_circuit.upward import mark_open, upward
 
 Width = tuple[int, ...]
 
-# A kernel is compiled for each length of tuple, which is how it knows its number of lanes.
+# A kernel is compiled for each length of tuple, which is how it knows its number of lanes. With
+# more lanes than the registers suit, a step's working values spill into memory.
 ONE_ROW: Width = (0,)
-MANY_ROWS: Width = (0,) * 32
+MANY_ROWS: Width = (0,) * (32 if REGISTER_FLOATS > 64 else 16)
 
 _LN2 = math.log(2)
 

@@ -4,6 +4,7 @@ With one row, a node takes a few instructions. Looking up where each of its list
 would take as many again, so here each list runs up to the next marker, which is negative:
 
     MIXING, how many sums, their slots, operands' slots
+    MIXING_PAIRS, and then as above, with two operands for each child
     MULTIPLYING, the product's slot, operands' slots
     TABLES, tables, POINTS, indicators, and then a product as above
 
@@ -17,7 +18,7 @@ from pgmweave_circuit.plan import SUMS, Indices, Steps
 from pgmweave_circuit.records import POINT, TABLE
 from pgmweave_circuit.terms import Terms
 
-MIXING, MULTIPLYING, TABLES, POINTS, END = range(-5, 0)
+MIXING_PAIRS, MIXING, MULTIPLYING, TABLES, POINTS, END = range(-6, 0)
 
 
 def tape_of(steps: Steps, terms: Terms) -> Indices:
@@ -50,8 +51,9 @@ def _write(
                 for term in terms:
                     if forms[term] == form:
                         at = _put(tape, _put(tape, at, variables[term]), starts[term])
-        if steps.kinds[step] == SUMS:
-            at = _put(tape, _put(tape, at, MIXING), len(outputs))
+        if steps.kinds[step] <= SUMS:
+            marker = MIXING if steps.kinds[step] == SUMS else MIXING_PAIRS
+            at = _put(tape, _put(tape, at, marker), len(outputs))
         else:
             at = _put(tape, at, MULTIPLYING)
         for output in outputs:

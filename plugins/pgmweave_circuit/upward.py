@@ -2,10 +2,9 @@
 
 from pgmweave.jit import inline, subkernel
 from pgmweave.lanes import (
-    LaneArray,
     Lanes,
-    Pointer,
     any_lane,
+    four_sums,
     lane_count,
     larger,
     look_up,
@@ -13,7 +12,7 @@ from pgmweave.lanes import (
     repeated,
     where,
 )
-from pgmweave_circuit.plan import RESCALED_PRODUCT, SUMS, Steps
+from pgmweave_circuit.plan import RESCALED_PRODUCT, SUMS, SUMS_OF_PAIRS, Steps
 from pgmweave_circuit.records import (
     BELL,
     BOX,
@@ -25,7 +24,7 @@ from pgmweave_circuit.records import (
     Block,
     Numbers,
 )
-from pgmweave_circuit.scaled import ZERO, from_log2, from_number, rescaled
+from pgmweave_circuit.scaled import ZERO, Scaled, from_log2, from_number, rescaled
 
 #: A sum this far below its largest child may have lost digits on the children's common scale.
 SAFE_RATIO = 2.0**-900
@@ -96,15 +95,32 @@ def _product(steps: Steps, numbers: Numbers, block: Block, step: int) -> None:
 
 
 @inline
+def _degree(steps: Steps, step: int) -> int:
+    count: int = steps.operand_starts[step + 1] - steps.operand_starts[step]
+    return count >> 1 if steps.kinds[step] == SUMS_OF_PAIRS else count
+
+
+@inline
+def _child(steps: Steps, block: Block, first: int, in_pairs: bool, child: int) -> Scaled:
+    """Return the value of a child of the sums whose operands start at `first`."""
+    values = block.values
+    if in_pairs:
+        left, right = steps.operands[first + 2 * child], steps.operands[first + 2 * child + 1]
+        return values[2 * left] * values[2 * right], values[2 * left + 1] + values[2 * right + 1]
+    slot = steps.operands[first + child]
+    return values[2 * slot], values[2 * slot + 1]
+
+
+@inline
 def align(steps: Steps, block: Block, step: int) -> Lanes:
     """Put a sum step's children in `aligned`, and return the exponent that they now share."""
-    values, first, end = block.values, steps.operand_starts[step], steps.operand_starts[step + 1]
-    top = repeated(ZERO, values)
-    for at in range(first, end):
-        top = larger(values[2 * steps.operands[at] + 1], top)
-    for at in range(first, end):
-        slot = steps.operands[at]
-        block.aligned[at - first] = values[2 * slot] * power_of_two(values[2 * slot + 1] - top)
+    first, in_pairs = steps.operand_starts[step], steps.kinds[step] == SUMS_OF_PAIRS
+    top, degree = repeated(ZERO, block.values), _degree(steps, step)
+    for child in range(degree):
+        top = larger(_child(steps, block, first, in_pairs, child)[1], top)
+    for child in range(degree):
+        mantissa, exponent = _child(steps, block, first, in_pairs, child)
+        block.aligned[child] = mantissa * power_of_two(exponent - top)
     return top
 
 
@@ -116,17 +132,16 @@ def align_weighted(
 
     Returns the total of `aligned`, its largest entry, and the exponent.
     """
-    values, first = block.values, steps.operand_starts[step]
-    degree = steps.operand_starts[step + 1] - first
-    top = repeated(ZERO, values)
+    first, in_pairs = steps.operand_starts[step], steps.kinds[step] == SUMS_OF_PAIRS
+    top, degree = repeated(ZERO, block.values), _degree(steps, step)
     for child in range(degree):
-        exponent = from_number(numbers.weights[first_weight + child], top)[1]
-        top = larger(exponent + values[2 * steps.operands[first + child] + 1], top)
-    total = largest = repeated(0.0, values)
+        weight_exponent = from_number(numbers.weights[first_weight + child], top)[1]
+        top = larger(weight_exponent + _child(steps, block, first, in_pairs, child)[1], top)
+    total = largest = repeated(0.0, top)
     for child in range(degree):
-        slot = steps.operands[first + child]
-        mantissa, exponent = from_number(numbers.weights[first_weight + child], top)
-        part = mantissa * values[2 * slot] * power_of_two(exponent + values[2 * slot + 1] - top)
+        weight, weight_exponent = from_number(numbers.weights[first_weight + child], top)
+        mantissa, exponent = _child(steps, block, first, in_pairs, child)
+        part = weight * mantissa * power_of_two(weight_exponent + exponent - top)
         block.aligned[child] = part
         total, largest = total + part, larger(part, largest)
     return total, largest, top
@@ -140,23 +155,10 @@ def _store_sum(block: Block, slot: int, total: Lanes, top: Lanes) -> bool:
 
 
 @inline
-def four_sums(weights: Pointer, at: int, degree: int, children: LaneArray) -> tuple[Lanes, ...]:
-    """Four sums at a time keep the multipliers busy, and read each child once."""
-    first = second = third = fourth = repeated(0.0, children)
-    for child in range(degree):
-        value = children[child]
-        first += weights[at + child] * value
-        second += weights[at + degree + child] * value
-        third += weights[at + 2 * degree + child] * value
-        fourth += weights[at + 3 * degree + child] * value
-    return first, second, third, fourth
-
-
-@inline
 def _sums(steps: Steps, numbers: Numbers, block: Block, step: int) -> bool:
     """Compute a sum step on a common scale, and say whether that may have lost digits."""
     top, weights, at = align(steps, block, step), numbers.weights, steps.weight_starts[step]
-    degree = steps.operand_starts[step + 1] - steps.operand_starts[step]
+    degree = _degree(steps, step)
     output, end, doubtful = steps.output_starts[step], steps.output_starts[step + 1], False
     while output + 4 <= end:
         for total in four_sums(weights, at, degree, block.aligned):
@@ -175,7 +177,7 @@ def _sums(steps: Steps, numbers: Numbers, block: Block, step: int) -> bool:
 def _maxima(steps: Steps, numbers: Numbers, block: Block, step: int) -> bool:
     """As `_sums`, but a sum marked in `flows` takes its largest part."""
     top, at, doubtful = align(steps, block, step), steps.weight_starts[step], False
-    degree = steps.operand_starts[step + 1] - steps.operand_starts[step]
+    degree = _degree(steps, step)
     for output in range(steps.output_starts[step], steps.output_starts[step + 1]):
         total = largest = repeated(0.0, top)
         for child in range(degree):
@@ -196,14 +198,14 @@ def _careful_sums(
         if maximising:
             total = where(block.flows[output] > 0.0, largest, total)
         _store_sum(block, steps.outputs[output], total, top)
-        at += steps.operand_starts[step + 1] - steps.operand_starts[step]
+        at += _degree(steps, step)
 
 
 @subkernel
 def upward(steps: Steps, numbers: Numbers, block: Block, maximising: bool) -> None:
     """Fill `block.values`. If `maximising`, a sum marked in `flows` takes its largest part."""
     for step in range(steps.length):
-        if steps.kinds[step] != SUMS:
+        if steps.kinds[step] > SUMS:
             _product(steps, numbers, block, step)
         elif (
             _maxima(steps, numbers, block, step)

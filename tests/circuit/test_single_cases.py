@@ -41,6 +41,16 @@ def test_a_bad_cell_is_named_in_a_column_without_leaves():
         pw.engine(builder.build({0: (), 1: ()})).score_samples(np.array([[np.inf, 0]]))
 
 
+def test_a_whole_case_as_a_dict():
+    leaves = [pw.Bernoulli("a", 0.2), pw.Bernoulli("b", 1), pw.Bernoulli("c", 0.4)]
+    engine = pw.engine(pw.Circuit(pw.Product(leaves), {"c": [1, 0]}))
+    assert engine.log_evidence({"b": 1, "a": 1, "c": 1}) == pytest.approx(np.log(0.2 * 0.6))
+    assert engine.log_evidence({"a": 1, "b": 0, "c": 1}) == -np.inf
+    for last, mistake in [({"d": 1}, "variable 'd'"), ({"c": 2}, "state 2"), ({"c": []}, "state")]:
+        with pytest.raises(pw.UnknownNameError, match=mistake):
+            engine.log_evidence({"a": 1, "b": 1} | last)
+
+
 def test_a_row_too_rare_for_plain_floats():
     engine = pw.engine(pw.Product([pw.Bernoulli(at, 1e-100) for at in range(9)]))
     assert engine.score_samples(np.ones((1, 9))) == pytest.approx(9 * np.log([1e-100]))

@@ -9,10 +9,14 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import pgmweave as pw
+from pgmweave_circuit import Passes
 from support.circuits import (
     assert_same_circuit,
     deep_chain,
     joint_table,
+    layered_circuit,
+    naive_log_likelihoods,
+    random_cases,
     random_circuit,
     shared_ladder,
     survey,
@@ -75,6 +79,20 @@ def through_pickle_and_file(circuit, folder):
     assert_same_circuit(loaded, circuit)
     assert pw.validate(loaded).ok
     return pw.engine(loaded)
+
+
+@pytest.mark.parametrize("states", [0, 3])
+@pytest.mark.parametrize("channels", [1, 3, 5])
+@pytest.mark.parametrize("faint", [False, True])
+def test_dense_layers_whose_products_are_never_stored(states, channels, faint):
+    circuit = layered_circuit(channels, 5, channels, states)
+    cases = random_cases(circuit, 37)
+    if faint:
+        # Sums so far below their children are done again with care.
+        circuit = circuit.with_parameters(circuit.weights * 1e-290)
+    passes, expected = Passes(circuit), naive_log_likelihoods(circuit, cases)
+    np.testing.assert_allclose(passes.log_likelihoods(cases), expected, 1e-12, 1e-12)
+    np.testing.assert_allclose(list(map(passes.log_likelihood, cases)), expected, 1e-12, 1e-12)
 
 
 def test_a_chain_100_000_deep(tmp_path):

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgmweave.arrays import Bools, Ints, frozen, starts_of
 from pgmweave.circuit.leaf import FAMILIES, Leaf
@@ -24,9 +25,10 @@ class AlikeLeaves(NamedTuple):
     nodes: Ints
 
 
-def lengths_of(starts: Ints) -> Ints:
+def lengths_of(starts: NDArray[np.signedinteger[Any]]) -> Ints:
     """Invert `starts_of`."""
-    return starts[1:] - starts[:-1]
+    lengths: Ints = starts[1:] - starts[:-1]
+    return lengths
 
 
 def alike_leaves(circuit: "Circuit") -> list[AlikeLeaves]:
