@@ -9,12 +9,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
 import sparc
 import torch
 from sparc._graph import _omp_set_num_threads
+from sparc.io.serializer import CircuitSerializer
 from spflow.meta import Scope
 from spflow.modules.leaves import Binomial, Categorical, Normal
 from spflow.zoo.einet import Einet
@@ -88,7 +90,7 @@ def to_sparc(circuit: pw.Circuit):
         else:
             made = sparc.CategoricalInputNode(circuit.index(node.variable), node.probabilities)
         nodes[node] = made
-    return made.compile()
+    return made
 
 
 def distinct_cases(engine: pw.Engine, rows: int) -> np.ndarray:
@@ -99,6 +101,14 @@ def distinct_cases(engine: pw.Engine, rows: int) -> np.ndarray:
 def race(job: str, case: str, ours: Callable, peer: str, theirs: Callable, same=True) -> Row:
     gap = np.abs(np.ravel(ours()) - np.ravel(theirs())).max() if same else np.nan
     return Row(job, case, seconds(ours, 0.15), peer, seconds(theirs, 0.15), gap)
+
+
+def sparc_log_evidence(compiled, circuit: pw.Circuit, evidence: dict, dtype: np.dtype) -> float:
+    """sparc-pc takes only arrays, so its user has to look the states up."""
+    cells = map(evidence.__getitem__, circuit.variables)
+    if dtype.kind == "i":
+        cells = map(getitem, circuit.state_codes, cells)
+    return compiled.log_likelihood(np.fromiter(cells, dtype))
 
 
 def spflow_logs(module: torch.nn.Module, cases: torch.Tensor) -> np.ndarray:
@@ -112,7 +122,8 @@ def spflow_mpe(module: torch.nn.Module, cases: np.ndarray) -> torch.Tensor:
 
 
 def against_peers(case: str, circuit: pw.Circuit) -> Iterator[Row]:
-    engine, compiled, module = pw.engine(circuit), to_sparc(circuit), pw.convert(circuit, "spflow")
+    engine, root, module = pw.engine(circuit), to_sparc(circuit), pw.convert(circuit, "spflow")
+    compiled = root.compile()
     cases = distinct_cases(engine, 2048)
     gaps = np.where(np.random.default_rng(0).random(cases.shape) < 0.2, np.nan, cases)
     whole = cases.astype(np.int32) if circuit.cardinalities.all() else cases
@@ -124,10 +135,22 @@ def against_peers(case: str, circuit: pw.Circuit) -> Iterator[Row]:
     yield race("Batch likelihood, against SPFlow", case, partial(score, cases), "SPFlow", theirs)
 
     evidence = {name: circuit.decode(at, cases[0, at]) for name, at in circuit.positions.items()}
-    theirs = partial(compiled.log_likelihood, whole[0])
-    for job, ours in [
-        ("One row as a dict", partial(engine.log_evidence, evidence)),
-        ("One row as an array", partial(score, whole[:1])),
+    for job, ours, theirs in [
+        (
+            "One row as a dict",
+            partial(engine.log_evidence, evidence),
+            partial(sparc_log_evidence, compiled, circuit, evidence, whole.dtype),
+        ),
+        (
+            "One row as an array",
+            partial(score, whole[:1]),
+            partial(compiled.log_likelihood, whole[0]),
+        ),
+        (
+            "A new engine's first row",
+            lambda: pw.engine(circuit).score_samples(whole[:1]),
+            lambda: root.compile().log_likelihood(whole[0]),
+        ),
     ]:
         yield race(f"{job}, against sparc-pc", case, ours, "sparc-pc", theirs)
     theirs = partial(spflow_logs, module, torch.from_numpy(cases[:1]))
@@ -143,6 +166,16 @@ def against_peers(case: str, circuit: pw.Circuit) -> Iterator[Row]:
     )
     draw = partial(compiled.sample, 10_000, 0)
     yield race("10,000 samples", case, partial(engine.sample, 10_000), "sparc-pc", draw, False)
+    yield from files(case, circuit, root)
+
+
+def files(case: str, circuit: pw.Circuit, sparc_root) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs = Path(folder, "circuit.spn"), Path(folder, "circuit.json")
+        save = partial(CircuitSerializer.save, sparc_root, theirs, indent=None)
+        yield race("Saving", case, partial(pw.save, circuit, ours), "sparc-pc", save, False)
+        load = partial(CircuitSerializer.load, theirs)
+        yield race("Loading", case, partial(pw.load, ours), "sparc-pc", load, False)
 
 
 def dense_modules(quick: bool) -> Iterator[tuple[str, torch.nn.Module]]:
