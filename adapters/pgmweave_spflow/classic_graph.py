@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import CycleError
-from itertools import compress, count
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from pgmweave import Finding, ModelError
-from pgmweave.arrays import Bools, Ints
+from pgmweave.arrays import Ints
 from pgmweave.circuit import number_nodes, packed
 from pgmweave_spflow.classic_leaves import expand_tree
 
@@ -44,6 +44,7 @@ class ClassicGraph:
 
     Attributes:
         nodes, child_starts, children: The node objects, and their edges as a circuit stores them.
+        chosen: Lists the nodes that are marked.
         classes, class_codes: The classes met, and each node's position among them.
     """
 
@@ -57,17 +58,16 @@ class ClassicGraph:
             self._titles = [*(cls.__name__ for cls in self.classes), "CLTree"]
             self._title_codes = np.where([it in own for it in self.nodes], self.class_codes, -1)
 
-    def chosen(self, marked: Bools) -> list[Any]:
-        return list(compress(self.nodes, marked.tobytes()))
-
     def names(self) -> Names:
         return Names(self._titles, self._title_codes, [node.id for node in self.nodes])
 
     def _number(self, root: Any, stand_ins: dict[Any, Any]) -> None:
         try:
-            self.nodes, self.child_starts, self.children = number_nodes(root, stand_ins)
+            numbered = number_nodes(root, stand_ins)
         except CycleError as error:
             raise malformed(error.args[0], "is its own descendant: the graph has a cycle") from None
+        self.nodes, self.child_starts, self.children = numbered
+        self.chosen = numbered.chosen
         codes: dict[type, int] = defaultdict(count().__next__)
         self.class_codes = packed([codes[type(node)] for node in self.nodes], "q")
         self.classes = list(codes)

@@ -16,8 +16,6 @@ from pgmweave_spflow.classic_graph import ClassicGraph, class_name, malformed
 from pgmweave_spflow.classic_leaves import LEAVES, NORMALISED_LEAVES
 
 _INNER = {"Sum": SUM, "Product": PRODUCT}
-
-
 _CATEGORICAL = NodeKind.CATEGORICAL.value
 _Read = TypeVar("_Read")
 

@@ -10,7 +10,7 @@ from spflow.modules import leaves
 
 from pgmweave import Circuit, UnsupportedError, check_memory
 from pgmweave.arrays import Floats, Ints
-from pgmweave.circuit import NodeKind
+from pgmweave.circuit import NodeKind, lengths_of
 from pgmweave_spflow.columns import columns_of
 from pgmweave_spflow.grid import LOG_ZERO
 
@@ -45,7 +45,7 @@ class LeafWriter:
     def __init__(self, circuit: Circuit) -> None:
         self._circuit = circuit
         self._columns = np.array(columns_of(circuit))
-        self._widths = np.diff(circuit.parameter_starts)
+        self._widths = lengths_of(circuit.parameter_starts)
         self._is_continuous = np.zeros(len(circuit.variables), dtype=bool)
         self._is_fixed = circuit.kinds == NodeKind.INDICATOR
         self.keys: list[Hashable] = [None] * circuit.node_count
@@ -105,12 +105,8 @@ class LeafWriter:
         circuit = self._circuit
         variable = int(circuit.leaf_variables[node])
         if kind == NodeKind.HISTOGRAM:
-            start = circuit.parameter_starts[node]
-            return (
-                kind,
-                variable,
-                circuit.parameters[start:][: self._widths[node] // 2 + 1].tobytes(),
-            )
+            edges = circuit.leaf_row(node)[: self._widths[node] // 2 + 1]
+            return kind, variable, edges.tobytes()
         if kind == NodeKind.HYPERGEOMETRIC:
             # SPFlow wants the same parameters for every feature of this module.
             return kind, variable

@@ -30,8 +30,7 @@ def log_value(circuit: Circuit, values: Mapping[int, Any]) -> Any:
 
 
 def _log_leaf(circuit: Circuit, node: int, value: Any) -> Any:
-    kind = NodeKind(circuit.kinds[node])
-    row = circuit.parameters[circuit.parameter_starts[node] : circuit.parameter_starts[node + 1]]
+    kind, row = NodeKind(circuit.kinds[node]), circuit.leaf_row(node)
     if kind == NodeKind.INDICATOR:
         return np.log(np.equal(value, row[0]) * 1.0)
     if kind == NodeKind.CATEGORICAL:

@@ -4,11 +4,12 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pgmweave import convert
 from pgmweave.arrays import Bools, Floats, Ints, frozen, starts_of
 from pgmweave.circuit import MASS_TOLERANCE, PRODUCT, SUM, Circuit, NodeKind, lengths_of
 from pgmweave.errors import QueryError
@@ -57,8 +58,10 @@ class Passes:
         weights, parameters: The numbers now in use.
     """
 
-    def __init__(self, circuit: Circuit, *, max_memory: float | str | None = None) -> None:
-        self.structure, self.weights, self.parameters = circuit, circuit.weights, circuit.parameters
+    def __init__(self, circuit: Any, *, max_memory: float | str | None = None) -> None:
+        circuit = convert(circuit, "circuit")
+        self.structure: Circuit = circuit
+        self.weights, self.parameters = self.structure.weights, self.structure.parameters
         self._max_memory = None if max_memory is None else memory_limit(max_memory)
         self._plan = Plan(circuit)
         self._terms = Terms(circuit, self._plan.term_leaves)
@@ -107,9 +110,12 @@ class Passes:
             logs[doubtful] = self._scaled.run(_EVALUATE, again)[1]
         return logs
 
-    def log_likelihood(self, case: Floats) -> float:
+    def log_likelihood(self, case: ArrayLike) -> float:
         """Score one case. The first call prepares what makes later ones quick."""
-        plain = self._plain_single
+        plain, case = self._plain_single, np.asarray(case)
+        if case.shape != self.structure.cardinalities.shape:
+            count = len(self.structure.variables)
+            raise QueryError(f"the case has the shape {case.shape}, not ({count},)")
         if plain is not None and (log := plain.log_likelihood(case)) >= LEAST_LOG:
             return log
         return self._scaled_single.log_likelihood(case)
@@ -206,9 +212,14 @@ class Passes:
         )
 
     def _marginals_of(self, targets: Sequence[int]) -> Request:
-        chosen = np.asarray(targets, dtype=np.int64)
+        count, chosen = len(self.structure.variables), np.asarray(targets)
+        if sum(target in range(-count, count) for target in chosen.tolist()) < len(chosen):
+            raise QueryError(f"targets must be positions under {count}, not {targets!r}")
+        chosen = chosen.astype(np.int64)
+        if np.bincount(chosen % count).max(initial=0) > 1:
+            raise QueryError(f"the targets {targets!r} list a variable twice")
         starts = starts_of(self.structure.cardinalities[chosen])
-        answer_starts = np.full(len(self.structure.variables), -1)
+        answer_starts = np.full(count, -1)
         answer_starts[chosen] = np.where(starts[1:] > starts[:-1], starts[:-1], -1)
         return Request(records.MARGINALS, int(starts[-1]), answer_starts)
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmweave.arrays import Bools, Ints, starts_of
-from pgmweave.circuit import SUM, Circuit, NodeKind
+from pgmweave.circuit import MASS_TOLERANCE, SUM, Circuit
 from pgmweave.jit import kernel, subkernel
+from pgmweave_validity import indicated_states
 
 # Past this many visits for each edge, we give up the proof.
 _VISITS_PER_EDGE, _FREE_VISITS = 16, 1 << 24
@@ -57,13 +58,7 @@ def entangled_variables(circuit: Circuit, deciding: Bools) -> Bools:
 
 def _forcing_leaves(circuit: Circuit, deciding: Bools) -> tuple[Ints, Ints]:
     """Return the leaves that allow one state only, sorted by variable, and those states."""
-    states = np.full(circuit.node_count, -1)
-    for family, nodes, cells in circuit.leaf_groups():
-        rows = circuit.parameters[cells]
-        if family.kind == NodeKind.INDICATOR:
-            states[nodes] = rows[:, 0]
-        elif family.kind == NodeKind.CATEGORICAL and not rows.all():
-            states[nodes] = np.where(np.count_nonzero(rows, axis=1) == 1, rows.argmax(axis=1), -1)
+    states = indicated_states(circuit, tolerance=MASS_TOLERANCE)
     leaves = np.flatnonzero((states >= 0) & deciding[circuit.leaf_variables])
     leaves = leaves[np.argsort(circuit.leaf_variables[leaves], kind="stable")]
     return leaves, states[leaves]

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgmweave import Circuit, Network, TooLargeError, UnsupportedError, check_memory, convert
 from pgmweave.arrays import Floats, Ints, Name
-from pgmweave.circuit import SUM, NodeKind
+from pgmweave.circuit import SUM, lengths_of
 from pgmweave_circuit.decomposable import decomposable_distribution
 
 # Every parent at least doubles a table, so beyond this many we stop counting.
@@ -78,8 +78,9 @@ class _Choices:
             if not states:
                 raise UnsupportedError(f"a network is discrete, but {variable!r} is numeric")
         self.circuit = circuit = decomposable_distribution(circuit)
-        self.degrees: list[int] = np.diff(circuit.child_starts).tolist()
-        is_choice = (circuit.kinds == SUM) & (np.diff(circuit.child_starts) > 1)
+        degrees = lengths_of(circuit.child_starts)
+        self.degrees: list[int] = degrees.tolist()
+        is_choice = (circuit.kinds == SUM) & (degrees > 1)
         self.sums: list[int] = np.flatnonzero(is_choice).tolist()
         above, self._ways_in = self._descend(is_choice.tolist())
         self._leaves: list[list[int]] = [[] for _ in circuit.variables]
@@ -111,12 +112,8 @@ class _Choices:
                 [next_stop[edge] for edge in edges], [-1] + [1] * (len(sums) - axis - 1)
             )
             reached = np.where(reached == axis, picks, reached)
-        masses = np.zeros((len(stops), circuit.cardinalities[variable]))
-        for row, leaf in zip(masses[len(sums) :], leaves, strict=True):
-            numbers = circuit.parameters[slice(*circuit.parameter_starts[leaf : leaf + 2])]
-            is_indicator = circuit.kinds[leaf] == NodeKind.INDICATOR
-            row[:] = np.arange(len(row)) == numbers if is_indicator else numbers
-        return masses[reached.ravel()]
+        # Every row has passed the sums, which come first among the stops.
+        return np.array(list(map(circuit.leaf_table, leaves)))[reached.ravel() - len(sums)]
 
     def _descend(self, is_choice: list[bool]) -> tuple[list[frozenset[int]], list[list[int]]]:
         """Return, for each node, the sums above it and the nearest sum edges that lead to it."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgmweave import Circuit, Report, TooLargeError, UnsupportedError, check_memory
 from pgmweave.arrays import Floats, Ints, Name
-from pgmweave.circuit import SUM, NodeKind
+from pgmweave.circuit import SUM
 from pgmweave_validity.parameters import check_parameters
 from pgmweave_validity.wording import counted, finding_at, listed
 
@@ -98,7 +98,7 @@ def _log_values(circuit: Circuit, set_counts: Sequence[int], strides: Sequence[i
         for node, kind in enumerate(circuit.kinds):
             edges, position = circuit.edges(node), circuit.leaf_variables[node]
             if position >= 0:
-                by_set = _sum_over_sets(np.log(_leaf_table(circuit, node)))
+                by_set = _sum_over_sets(np.log(circuit.leaf_table(node)))
                 values[node] = by_set[evidences // strides[position] % set_counts[position]]
                 continue
             combine = np.logaddexp if kind == SUM else np.add
@@ -106,13 +106,6 @@ def _log_values(circuit: Circuit, set_counts: Sequence[int], strides: Sequence[i
             for child, log_weight in zip(circuit.children[edges], log_weights[edges], strict=True):
                 combine(values[node], values[child] + log_weight, out=values[node])
     return np.array(values[-1])
-
-
-def _leaf_table(circuit: Circuit, node: int) -> Floats:
-    row = circuit.parameters[slice(*circuit.parameter_starts[node : node + 2])]
-    if circuit.kinds[node] == NodeKind.CATEGORICAL:
-        return row
-    return np.array(np.arange(circuit.cardinalities[circuit.leaf_variables[node]]) == row, float)
 
 
 def _log_totals(values: Floats, sizes: Sequence[int]) -> Floats:

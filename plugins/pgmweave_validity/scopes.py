@@ -93,15 +93,18 @@ def find_offenders(circuit: Circuit, limit: int) -> tuple[Offenders, Offenders, 
     return incomplete, overlapping, inconsistent
 
 
-def indicated_states(circuit: Circuit) -> Ints:
-    """Return the state that each leaf indicates, or -1. A one-hot categorical is an indicator."""
+def indicated_states(circuit: Circuit, *, tolerance: float = 0.0) -> Ints:
+    """Return the state that each leaf indicates, or -1.
+
+    A categorical is an indicator if one entry is within `tolerance` of 1 and the others are 0.
+    """
     states = np.full(circuit.node_count, -1)
     for family, nodes, cells in circuit.leaf_groups():
         rows = circuit.parameters[cells]
         if family is Indicator:
             states[nodes] = rows[:, 0]
-        elif family is Categorical and (rows == 1).any():
-            one_hot = (np.count_nonzero(rows, axis=1) == 1) & (rows.max(axis=1) == 1)
+        elif family is Categorical and (is_one := np.abs(rows - 1) <= tolerance).any():
+            one_hot = (np.count_nonzero(rows, axis=1) == 1) & is_one.any(axis=1)
             states[nodes] = np.where(one_hot, rows.argmax(axis=1), -1)
     return states
 

@@ -1,8 +1,9 @@
 """Veri-SPN (Liu, Luo and Luo): certify a circuit by visiting each node once, children first."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from pgmweave import Circuit, Finding, ModelError, Report
+from pgmweave import Circuit, Finding, ModelError, Report, convert
 from pgmweave.arguments import whole_number
 from pgmweave_validity.parameters import parameter_findings
 from pgmweave_validity.scopes import Offenders, find_offenders
@@ -71,12 +72,12 @@ def veri_spn(
     )
 
 
-def require_distribution(circuit: Circuit, *, consistency: bool = False) -> VeriReport:
+def require_distribution(circuit: Any, *, consistency: bool = False) -> VeriReport:
     """Return Veri-SPN's report, or raise `ModelError` with its findings.
 
     Consistency is enough for likelihoods. Derivatives, sampling and EM need decomposability.
     """
-    report = veri_spn(circuit, consistency=consistency)
+    report = veri_spn(convert(circuit, "circuit"), consistency=consistency)
     if not report.ok:
         raise ModelError.of(report.findings)
     return report

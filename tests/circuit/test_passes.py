@@ -65,3 +65,19 @@ def test_passes_pickle_and_check_shapes():
         passes.log_likelihoods([[0, 1]])
     with pytest.raises(pw.QueryError, match="state of an indicator"):
         Passes(survey()).with_parameters(parameters=np.zeros(4))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda it: it.log_likelihood([1]), r"shape \(1,\), not \(2,\)"),
+        (lambda it: it.marginals([[0, 1]], [2]), "positions under 2"),
+        (lambda it: it.marginals([[0, 1]], ["a"]), "positions under 2"),
+        (lambda it: it.marginals([[0, 1]], [1, 1]), "twice"),
+    ],
+)
+def test_passes_over_a_bare_root_explain_a_slip(call, message):
+    passes = Passes(pw.Product([pw.Bernoulli("a", 0.2), pw.Poisson("b", 1)]))
+    assert passes.log_likelihood([1, 0]) == pytest.approx(np.log(0.2) - 1)
+    with pytest.raises(pw.QueryError, match=message):
+        call(passes)

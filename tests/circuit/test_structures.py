@@ -73,6 +73,33 @@ def test_a_malformed_circuit_is_explained(build, message):
         build()
 
 
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda it: it.leaves(pw.Gaussian, "x", [0, 1]), "by position"),
+        (lambda it: it.leaves(pw.Gaussian, 0.5, [0, 1]), "by position"),
+        (lambda it: it.leaves(pw.Gaussian, [0, 0], [[0, 1]] * 3), r"\(2, 1\) and \(3, 2\)"),
+        (lambda it: it.sums([0, 1], [0.2, 0.3, 0.5]), "children and weights"),
+        (lambda it: it.products([0.5, 1]), "by position"),
+        (lambda it: it.build({0: ()}, 2), "one of the 2 nodes"),
+        (lambda it: it.build({0: ()}, [0, 1]), "one of the 2 nodes"),
+        (lambda it: it.build([0]), "must be a dict"),
+        (lambda it: it.build({0: 2}), "states of 0"),
+    ],
+)
+def test_a_builder_explains_a_slip(step, message):
+    builder = pw.CircuitBuilder()
+    builder.leaves(pw.Gaussian, 0, [[0, 1], [2, 1]])
+    with pytest.raises(pw.ModelError, match=message):
+        step(builder)
+
+
+def test_a_builder_takes_a_bernoulli_by_its_argument():
+    builder = pw.CircuitBuilder()
+    builder.products(builder.leaves(pw.Bernoulli, 0, [0.3]))
+    assert pw.engine(builder.build({"x": "ab"})).marginals()["x"] == pytest.approx([0.7, 0.3])
+
+
 def through_pickle_and_file(circuit, folder):
     pw.save(pickle.loads(pickle.dumps(circuit)), folder / "circuit.spn")
     loaded = pw.load(folder / "circuit.spn")

@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pgmweave.arrays import Floats, Ints, starts_of
-from pgmweave.circuit.flatten import States
+from pgmweave.circuit.flatten import States, named_states
+from pgmweave.circuit.layout import lengths_of
 from pgmweave.circuit.leaf import Leaf
+from pgmweave.circuit.leaves import Bernoulli
 from pgmweave.circuit.model import Circuit, Labels
 from pgmweave.circuit.nodes import NodeKind
+from pgmweave.errors import ModelError
 
 
 class CircuitBuilder:
@@ -30,7 +33,10 @@ class CircuitBuilder:
 
     def leaves(self, family: type[Leaf], variables: ArrayLike, rows: ArrayLike) -> Ints:
         """Add leaves over the variables at these positions, with parameters as in `Leaf.row`."""
-        variables, rows = np.broadcast_arrays(np.expand_dims(variables, -1), rows)
+        positions = _whole_numbers(variables, "the variables of leaves")[..., None]
+        variables, rows = _broadcast(positions, rows, "variables, with an axis added, and rows")
+        if family is Bernoulli and rows.shape[-1] == 1:
+            rows = np.concatenate([1 - rows, rows], axis=-1)
         self._parts["parameters"].append(rows.flatten())
         return self._add(family.kind, variables[..., 0], 0, rows.shape[-1])
 
@@ -55,10 +61,10 @@ class CircuitBuilder:
         """Add a circuit whose variables keep their positions, and return its root."""
         self._extend(
             kinds=circuit.kinds,
-            degrees=np.diff(circuit.child_starts),
+            degrees=lengths_of(circuit.child_starts),
             children=circuit.children + self.node_count,
             weights=circuit.weights,
-            widths=np.diff(circuit.parameter_starts),
+            widths=lengths_of(circuit.parameter_starts),
             leaf_variables=circuit.leaf_variables,
             parameters=circuit.parameters,
         )
@@ -71,11 +77,16 @@ class CircuitBuilder:
 
         `states` and `labels` are as for `Circuit.from_arrays`.
         """
-        count = self.node_count if root is None else np.asarray(root).item() + 1
+        count = self.node_count
+        if root is not None:
+            numbers = _whole_numbers(root, "the root")
+            if numbers.size != 1 or not 0 <= numbers.item() < count:
+                raise ModelError(f"the root must be one of the {count:,} nodes added, not {root!r}")
+            count = int(numbers.item()) + 1
         parts = {name: np.concatenate(arrays) for name, arrays in self._parts.items()}
         kinds, degrees, widths = (parts[name][:count] for name in ("kinds", "degrees", "widths"))
         return Circuit.from_arrays(
-            states,
+            named_states(states),
             kinds=kinds,
             child_starts=starts_of(degrees),
             children=parts["children"][: degrees.sum()],
@@ -87,7 +98,8 @@ class CircuitBuilder:
         )
 
     def _inner(self, kind: NodeKind, children: ArrayLike, weights: ArrayLike) -> Ints:
-        children, weights = np.broadcast_arrays(children, weights)
+        numbers = np.atleast_1d(_whole_numbers(children, "children"))
+        children, weights = _broadcast(numbers, weights, "children and weights")
         self._parts["children"].append(children.flatten())
         self._parts["weights"].append(weights.flatten())
         return self._add(kind, np.full(children.shape[:-1], -1), children.shape[-1], 0)
@@ -105,3 +117,20 @@ class CircuitBuilder:
         first = self.node_count
         self.node_count += len(arrays["kinds"])
         return np.arange(first, self.node_count)
+
+
+def _whole_numbers(given: ArrayLike, what: str) -> NDArray[Any]:
+    array = np.asarray(given)
+    if array.dtype.kind in "biu" or (array.dtype.kind == "f" and (array == array.round()).all()):
+        return array
+    raise ModelError(f"{what} must be given by position, in whole numbers, not as {given!r}")
+
+
+def _broadcast(numbers: Ints, values: ArrayLike, what: str) -> tuple[NDArray[Any], ...]:
+    array = np.asarray(values)
+    try:
+        return np.broadcast_arrays(numbers, array)
+    except ValueError:
+        raise ModelError(
+            f"{what} have the shapes {numbers.shape} and {array.shape}, which do not broadcast"
+        ) from None

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, compress
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from pgmweave.arrays import Bools, Name, starts_of
+from pgmweave.arrays import Name, starts_of
 from pgmweave.circuit.layout import lengths_of
 from pgmweave.circuit.leaf import Leaf
 from pgmweave.circuit.leaves import Categorical, Indicator
@@ -31,10 +31,9 @@ def numbered_from(root: Node) -> Numbered:
 
 def infer_states(graph: Numbered, given: States) -> dict[Name, tuple[Name, ...]]:
     """Return every variable's states: those given first, then the others, counting from 0."""
-    if not isinstance(given, Mapping):
-        raise ModelError(f"states must be a dict from variables to their states, not {given!r}")
+    states = named_states(given)
     leaves_over: dict[Name, list[Leaf]] = defaultdict(list)
-    for leaf in _chosen(graph, lengths_of(graph.child_starts) == 0):
+    for leaf in graph.chosen(lengths_of(graph.child_starts) == 0):
         leaves_over[leaf.variable].append(leaf)
     for variable in given:
         if variable not in leaves_over:
@@ -42,7 +41,6 @@ def infer_states(graph: Numbered, given: States) -> dict[Name, tuple[Name, ...]]
                 f"{variable!r} is given states but has no leaf; {suggest(variable, leaves_over)}"
             )
     others: list[Any] = [variable for variable in leaves_over if variable not in given]
-    states = {variable: _named_states(variable, names) for variable, names in given.items()}
     states |= {variable: tuple(range(_state_count(leaves_over[variable]))) for variable in others}
     if all(isinstance(variable, Integral) for variable in states):
         # Numbered variables are the columns of an array, so they keep that order.
@@ -58,8 +56,8 @@ def node_arrays(graph: Numbered, states: Mapping[Name, Sequence[Name]]) -> dict[
     kinds = packed([node.kind for node in nodes], "q")
     is_sum, is_leaf = kinds == SUM, kinds > PRODUCT
     weights, is_summed = np.ones(len(graph.children)), is_sum.repeat(lengths_of(graph.child_starts))
-    weights[is_summed] = packed([w for node in _chosen(graph, is_sum) for w in node.weights], "d")
-    leaves = _chosen(graph, is_leaf)
+    weights[is_summed] = packed([w for node in graph.chosen(is_sum) for w in node.weights], "d")
+    leaves = graph.chosen(is_leaf)
     rows = [_state_row(it, codes) if isinstance(it, Indicator) else it.row() for it in leaves]
     variables, widths = np.full_like(kinds, -1), np.zeros_like(kinds)
     variables[is_leaf] = packed([positions[leaf.variable] for leaf in leaves], "q")
@@ -76,11 +74,14 @@ def node_arrays(graph: Numbered, states: Mapping[Name, Sequence[Name]]) -> dict[
     }
 
 
-def _chosen(graph: Numbered, marked: Bools) -> list[Any]:
-    return list(compress(graph.nodes, marked.tobytes()))
+def named_states(given: States) -> dict[Name, tuple[Name, ...]]:
+    """Return each variable's states as a tuple, or say why they are not a list of names."""
+    if not isinstance(given, Mapping):
+        raise ModelError(f"states must be a dict from variables to their states, not {given!r}")
+    return {variable: _names(variable, names) for variable, names in given.items()}
 
 
-def _named_states(variable: Name, given: Iterable[Name]) -> tuple[Name, ...]:
+def _names(variable: Name, given: Iterable[Name]) -> tuple[Name, ...]:
     if not isinstance(given, set | frozenset):
         with suppress(TypeError):
             names = tuple(given)

@@ -155,11 +155,20 @@ class Circuit(Model):
     def leaf(self, node: int) -> Leaf:
         """Return one leaf as a new object."""
         position, family = self.leaf_variables[node], FAMILIES[self.kinds[node]]
-        row = self.parameters[slice(*self.parameter_starts[node : node + 2])].tolist()
+        row = self.leaf_row(node).tolist()
         if family is Indicator:
             states = self.state_names[position]
             row = [states[int(row[0])] if states else int(row[0])]
         return family.from_row(self.variables[position], row, self.label(node))
+
+    def leaf_row(self, node: int) -> Floats:
+        """Return a leaf's part of `parameters`."""
+        return self.parameters[self.parameter_starts[node] : self.parameter_starts[node + 1]]
+
+    def leaf_table(self, node: int) -> Floats:
+        """Return the value in each state of a leaf over a discrete variable."""
+        row, count = self.leaf_row(node), self.cardinalities[self.leaf_variables[node]]
+        return (np.arange(count) == row) * 1.0 if self.kinds[node] == Indicator.kind else row
 
     def edges(self, node: int) -> slice:
         """Return a node's part of `children` and `weights`."""

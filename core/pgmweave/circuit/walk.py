@@ -3,12 +3,13 @@
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmweave.arrays import Ints
+from pgmweave.arrays import Bools, Ints
 
 # The number of a node whose children are still being listed.
 _OPEN = -1
@@ -20,6 +21,9 @@ class Numbered(NamedTuple):
     nodes: list[Any]
     child_starts: Ints
     children: Ints
+
+    def chosen(self, marked: Bools) -> list[Any]:
+        return list(compress(self.nodes, marked.tobytes()))
 
 
 def packed(numbers: Sequence[Any], code: str) -> NDArray[Any]:
