@@ -1,4 +1,5 @@
 import io
+from difflib import SequenceMatcher
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import pgmweave as pw
 from pgmweave.batch import decode_cases, encode_cases
+from pgmweave.batch.lookalikes import Lookalikes
 from support.networks import asia
 
 GAP = np.nan
@@ -140,6 +142,13 @@ def test_a_mistyped_variable_is_not_ignored(heading):
         encode_cases(asia(), frame)
     assert np.isnan(encode_cases(asia(), frame, keep=[heading])).sum() == 14
     assert np.isnan(encode_cases(asia(), frame.assign(smoke="no"))).sum() == 12
+
+
+@given(st.dictionaries(st.text("abc_1", max_size=8), st.booleans()), st.text("abd_1", min_size=1))
+def test_lookalikes_are_the_best_of_all_comparisons(chosen, heading):
+    ratios = [SequenceMatcher(None, name, heading[:100]).ratio() for name in chosen if chosen[name]]
+    found = Lookalikes(list(chosen)).nearest(heading, np.array(list(chosen.values()), bool), 3)
+    assert [ratio for ratio, _ in found] == sorted(r for r in ratios if r >= 0.5)[::-1][:3]
 
 
 def test_a_kept_column_is_not_evidence_unless_it_has_a_variable_s_own_name():

@@ -1,15 +1,14 @@
 """Which column of a table is which variable."""
 
 from collections.abc import Collection, Sequence
-from itertools import islice
 
+import numpy as np
 import pandas as pd
 
-from pgmweave.arrays import Name
+from pgmweave.arrays import Bools, Name
 from pgmweave.batch.states import INVALID, States, vocabulary
 from pgmweave.errors import QueryError, UnknownNameError, suggest
 from pgmweave.model import Model
-from pgmweave.tables.spelling import fold
 
 # How alike a heading and a variable must be for the one to pass for a misspelling of the other.
 _ALIKE_BY_NAME = 0.8
@@ -32,8 +31,10 @@ def match_columns(model: Model, frame: pd.DataFrame, keep: Collection[Name]) -> 
     others = sorted(set(range(len(headings))).difference(columns.values()))
     others = [column for column in others if headings[column] not in keep]
     if others:
-        for column in others if len(columns) < len(model.variables) else ():
-            _refuse_misspelling(model, columns, frame, column, headings[column])
+        absent = np.ones(len(model.variables), bool)
+        absent[list(columns)] = False
+        for column in others if absent.any() else ():
+            _refuse_misspelling(model, absent, frame, column, headings[column])
         if not columns:
             first = headings[others[0]]
             raise UnknownNameError(
@@ -60,13 +61,12 @@ def _variable_columns(
 
 
 def _refuse_misspelling(
-    model: Model, columns: dict[int, int], frame: pd.DataFrame, column: int, heading: Name
+    model: Model, absent: Bools, frame: pd.DataFrame, column: int, heading: Name
 ) -> None:
     words = vocabulary(model)
-    absent = (match for match in words.lookalikes(fold(heading)[:100]) if match[1] not in columns)
-    for likeness, position in islice(absent, _LOOKALIKES_INSPECTED):
+    for likeness, position in words.lookalikes.nearest(heading, absent, _LOOKALIKES_INSPECTED):
         if likeness >= _ALIKE_BY_NAME or (
-            columns and _holds_states(frame.iloc[:, column], words.states[position])
+            not absent.all() and _holds_states(frame.iloc[:, column], words.states[position])
         ):
             raise UnknownNameError(
                 f"the column {heading!r} is not a variable, but looks like "

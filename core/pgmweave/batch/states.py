@@ -1,9 +1,8 @@
 """How each variable's states look in a DataFrame, in both directions."""
 
 import math
-from collections.abc import Callable, Sequence
-from difflib import SequenceMatcher
-from functools import cached_property, lru_cache, partial
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -14,15 +13,14 @@ from numpy.typing import NDArray
 
 from pgmweave.arrays import Floats, Ints, Name
 from pgmweave.batch.kernels import ODD
+from pgmweave.batch.lookalikes import Lookalikes
 from pgmweave.model import Model
-from pgmweave.tables.spelling import Spellings, fold, is_gap, number_or_none
+from pgmweave.tables.spelling import Spellings, is_gap, number_or_none
 
 # The code of a cell that its variable cannot take. No state or numeric value is infinite.
 INVALID = math.inf
 # Room for other spellings of a variable's states, and of a gap.
 _SPARE_KEYS = 24
-_LEAST_LIKENESS = 0.5
-_HEADINGS_REMEMBERED = 1024
 
 
 def labels(names: Sequence[Name]) -> pd.Index:
@@ -120,10 +118,8 @@ class Vocabulary:
         return labels(self.variables.names)
 
     @cached_property
-    def lookalikes(self) -> Callable[[str], list[tuple[float, int]]]:
-        """Gives the likeness and position of each variable like a folded heading, best first."""
-        folded = list(map(fold, self.variables.names))
-        return lru_cache(_HEADINGS_REMEMBERED)(partial(_lookalikes, folded))
+    def lookalikes(self) -> Lookalikes:
+        return Lookalikes(self.variables.names)
 
     @cached_property
     def variable_numbers(self) -> Ints | None:
@@ -170,15 +166,6 @@ class Vocabulary:
 def _fits_single_precision(number: float) -> bool:
     with np.errstate(over="ignore"):
         return float(np.float32(number)) == number
-
-
-def _lookalikes(names: Sequence[str], heading: str) -> list[tuple[float, int]]:
-    matcher, found = SequenceMatcher(b=heading), []
-    for position, name in enumerate(names):
-        matcher.set_seq1(name)
-        if matcher.quick_ratio() >= _LEAST_LIKENESS and matcher.ratio() >= _LEAST_LIKENESS:
-            found.append((matcher.ratio(), position))
-    return sorted(found, reverse=True)
 
 
 _VOCABULARIES: WeakKeyDictionary[Model, Vocabulary] = WeakKeyDictionary()
