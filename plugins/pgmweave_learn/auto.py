@@ -11,7 +11,8 @@ from pgmweave.arrays import Floats
 from pgmweave_learn.batching import endless_batches, hold_out
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.hidden_tree import BLOCK_ROWS, FLAT, HiddenTree, Shape, step_cost
-from pgmweave_learn.task import Task, part_of
+from pgmweave_learn.jobs import part_of
+from pgmweave_learn.task import Task
 from pgmweave_learn.tree_training import Ascent, em_step, seeded
 
 # What one tree may cost, in the units of `step_cost`.

@@ -26,11 +26,11 @@ from pgmweave_learn.dataset import Dataset, Units
 from pgmweave_learn.encoding import Codes
 from pgmweave_learn.hidden_tree import HiddenTree
 from pgmweave_learn.inputs import Fitted, table_of, take_tags
+from pgmweave_learn.jobs import Progress, generator, ignore, one_blas_thread, part_of
 from pgmweave_learn.labelled import Labelled, hsic, joint_circuit
 from pgmweave_learn.per_class import Trees
 from pgmweave_learn.schema import Schema
 from pgmweave_learn.selection import candidates, choose
-from pgmweave_learn.task import Progress, generator, ignore, one_blas_thread, part_of
 from pgmweave_learn.weights import Trainer
 
 # Hidden trees differ from seed to seed, and a mixture of several makes fewer mistakes.

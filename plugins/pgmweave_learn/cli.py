@@ -15,14 +15,13 @@ import pgmweave as pw
 import pgmweave_learn
 from pgmweave.arguments import check_options
 from pgmweave.cli import model_argument, progress_bar
-from pgmweave.cli.options import named
+from pgmweave.cli.options import jobs_option, named, sheet_option
 from pgmweave.files import plain_suffix
 
 _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SHARE = click.FloatRange(0, 1)
 _FEW_STATES = 20
 
-_sheet_option = click.option("--sheet", help="The worksheet of an xlsx file.")
 _header_option = click.option(
     "--header/--no-header",
     default=None,
@@ -48,9 +47,9 @@ _seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, sho
 @click.option("--categorical", multiple=True, metavar="COLUMN", help="Each value is a state.")
 @click.option("--continuous", multiple=True, metavar="COLUMN", help="The values are quantities.")
 @_header_option
-@_sheet_option
+@sheet_option
 @_seed_option
-@click.option("--jobs", "-j", type=int, default=-1, help="Threads; by default, one for each core.")
+@jobs_option
 def learn(
     data: Path,
     output: Path,
@@ -134,7 +133,7 @@ def learn(
     "--keep", multiple=True, metavar="COLUMN", help="Ignore a column that looks like a variable."
 )
 @_header_option
-@_sheet_option
+@sheet_option
 @_seed_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with null for minus infinity.")
 def score(

@@ -11,8 +11,9 @@ from pgmweave.arguments import check_jobs, check_options
 from pgmweave.arrays import Name
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.encoding import as_table, in_order
+from pgmweave_learn.jobs import Progress, generator, ignore
 from pgmweave_learn.schema import Schema
-from pgmweave_learn.task import Progress, Task, generator, ignore
+from pgmweave_learn.task import Task
 
 
 def learn_spn(

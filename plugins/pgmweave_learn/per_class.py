@@ -15,8 +15,9 @@ from pgmweave_learn.batching import endless_batches
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.encoding import Codes
 from pgmweave_learn.hidden_tree import HiddenTree, Shape, step_cost
+from pgmweave_learn.jobs import run_jobs
 from pgmweave_learn.labelled import ClassModels, Labelled
-from pgmweave_learn.task import Task, run_jobs
+from pgmweave_learn.task import Task
 from pgmweave_learn.tree_training import Ascent, em_step, seeded
 
 _NODES = 16

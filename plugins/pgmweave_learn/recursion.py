@@ -13,7 +13,7 @@ from pgmweave_learn.chow_liu import add_tree
 from pgmweave_learn.dataset import Dataset
 from pgmweave_learn.dependence import comparable
 from pgmweave_learn.families import DISCRETE
-from pgmweave_learn.task import Progress, ignore
+from pgmweave_learn.jobs import Progress, ignore
 
 # A tree's tables grow with the square of the states.
 _MOST_STATES_IN_TREES = 64

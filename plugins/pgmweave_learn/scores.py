@@ -11,7 +11,7 @@ from pgmweave.arrays import Floats
 from pgmweave.circuit import NodeKind
 from pgmweave_circuit import Passes
 from pgmweave_learn.cases import Cases
-from pgmweave_learn.task import Progress, generator, ignore
+from pgmweave_learn.jobs import Progress, generator, ignore
 
 # A switch is thrown so rarely that two are never thrown together, to within rounding.
 _THROWN = 1e-100

@@ -9,10 +9,10 @@ from scipy.special import softmax
 import pgmweave as pw
 from pgmweave.arguments import check_options
 from pgmweave.arrays import Floats, Ints
+from pgmweave_learn.jobs import Progress
 from pgmweave_learn.labelled import ClassModels, Labelled
 from pgmweave_learn.linear import Conditional, ConditionalOnBags, Multinomial, NaiveBayes
 from pgmweave_learn.per_class import Learned, Trees
-from pgmweave_learn.task import Progress
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 1400

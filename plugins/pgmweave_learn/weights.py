@@ -13,8 +13,8 @@ from pgmweave_circuit import Passes
 from pgmweave_learn.adam import Adam
 from pgmweave_learn.batching import batches
 from pgmweave_learn.cases import Cases
+from pgmweave_learn.jobs import Progress, generator, ignore
 from pgmweave_learn.parameters import Parameters
-from pgmweave_learn.task import Progress, generator, ignore
 
 METHODS = ("soft-em", "hard-em", "discriminative")
 

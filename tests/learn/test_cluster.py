@@ -6,7 +6,7 @@ import joblib
 import numpy as np
 
 from pgmweave_learn import SPNClassifier, learn_spn
-from pgmweave_learn.task import run_jobs
+from pgmweave_learn.jobs import run_jobs
 from support.learning import noisy_chain, same_circuit
 
 
