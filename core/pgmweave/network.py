@@ -12,9 +12,10 @@ from pgmweave.arrays import Floats, Ints, Name
 from pgmweave.entries import bad_entries, normalise_rows
 from pgmweave.errors import ModelError, UnsupportedError, hint
 from pgmweave.labelled import in_state_order
+from pgmweave.memory import check_axes
 from pgmweave.model import Model
 from pgmweave.report import Finding
-from pgmweave.structure import graph_problems
+from pgmweave.structure import check_keyed, graph_problems
 
 # pgmpy's check is numpy.allclose(atol=0.01), whose relative term adds 1e-5.
 ROW_TOLERANCE = 0.01 + 1e-5
@@ -63,7 +64,7 @@ class Network(Model):
     ) -> None:
         _check_listings(states, "states")
         _check_listings(parents or {}, "parents")
-        _check_keyed(cpts or {}, "cpts")
+        check_keyed(cpts or {}, "cpts")
         super().__init__("bayesian" if factors is None else "markov", states)
         problems: list[Finding] = []
         if not all(self.state_names):
@@ -98,6 +99,7 @@ class Network(Model):
     @property
     def factors(self) -> list[tuple[tuple[Name, ...], Floats]]:
         """Every table, CPTs too, as its variables and an array with one axis for each."""
+        check_axes(max(map(len, self.scopes), default=0), "a table")
         return [
             (self.names(scope), self.table(index).reshape(self._shape(scope)))
             for index, scope in enumerate(self.scopes)
@@ -157,8 +159,14 @@ class Network(Model):
     ) -> Iterator[_Table]:
         if isinstance(factors, dict):
             raise ModelError("factors must be pairs of variables and a table, as from dict.items()")
-        for number, (names, table) in enumerate(factors):
-            if isinstance(names, _UNORDERED):
+        for number, factor in enumerate(factors):
+            try:
+                names, table = factor
+            except (TypeError, ValueError):
+                raise ModelError(
+                    f"factor {number} is not a pair of variables and a table"
+                ) from None
+            if isinstance(names, _UNORDERED) or not hasattr(names, "__iter__"):
                 raise ModelError(f"the variables of factor {number} {_NEED_AN_ORDER}, not {names}")
             try:
                 scope = tuple(map(self.positions.__getitem__, names))
@@ -239,13 +247,8 @@ class Network(Model):
         return f"the CPT of {names[-1]!r}" if self.is_bayesian else f"the factor over {list(names)}"
 
 
-def _check_keyed(given: Any, what: str) -> None:
-    if not hasattr(given, "items"):
-        raise ModelError(f"{what} must be a dict keyed by variable, not {type(given).__name__}")
-
-
 def _check_listings(listings: Any, what: str) -> None:
-    _check_keyed(listings, what)
+    check_keyed(listings, what)
     if {list, tuple}.issuperset(map(type, listings.values())):
         return
     for variable, names in listings.items():

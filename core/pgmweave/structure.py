@@ -32,6 +32,7 @@ class Structure:
     attributes: Mapping[Name, Mapping[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        check_keyed(self.parents, "parents")
         if problems := list(graph_problems(self.parents)):
             raise ModelError.of(problems)
 
@@ -56,12 +57,22 @@ class Structure:
         )
 
 
+def check_keyed(given: Any, what: str, error: type[Exception] = ModelError) -> None:
+    """Refuse an argument that is not a dict by variable."""
+    if not hasattr(given, "items"):
+        raise error(f"{what} must be a dict keyed by variable, not {type(given).__name__}")
+
+
 def states_in(attributes: Mapping[Name, Mapping[str, Any]]) -> dict[Name, tuple[Name, ...]]:
     """Return the states of the nodes that have the attribute `states`."""
     given = {node: data["states"] for node, data in attributes.items() if "states" in data}
     for node, names in given.items():
-        if not isinstance(names, Iterable):
+        # "TF" lists two states, but "yes,no", as a graph file would hold it, does not list six.
+        if not isinstance(names, Iterable) or (isinstance(names, str) and not names.isalnum()):
             raise ModelError(f"the attribute 'states' of {node!r} must list names, not {names!r}")
+        # A set of strings changes its order from one process to the next.
+        if isinstance(names, set | frozenset) and any(isinstance(name, str) for name in names):
+            given[node] = sorted(names, key=str)
     return {node: tuple(names) for node, names in given.items()}
 
 
@@ -94,6 +105,10 @@ def graph_problems(parents: Mapping[Name, Sequence[Name]]) -> Iterator[Finding]:
             in_order.add(node)
         else:
             others[node] = its_parents
+            if isinstance(its_parents, str) and not parents.keys() >= set(its_parents):
+                cause = f"the parents of {node!r} must be a list, such as [{its_parents!r}]"
+                yield Finding(node, (its_parents,), cause)
+                continue
             for parent in its_parents:
                 if parent not in parents:
                     cause = f"{node!r} has the unknown parent {parent!r}"

@@ -149,12 +149,13 @@ def test_a_cycle_is_found_among_nodes_that_are_out_of_order():
 
 
 @pytest.mark.parametrize("kind", ["networkx", "pgmpy"])
-def test_the_attribute_states_must_list_names(kind):
+@pytest.mark.parametrize("states", [2, "yes,no", "yes no"])
+def test_the_attribute_states_must_list_names(kind, states):
     from pgmpy.base import DAG
 
     graph = {"networkx": nx.DiGraph, "pgmpy": DAG}[kind]([("a", "b")])
-    graph.nodes["b"]["states"] = 2
-    with pytest.raises(pw.ModelError, match="'states' of 'b' must list names, not 2"):
+    graph.nodes["b"]["states"] = states
+    with pytest.raises(pw.ModelError, match=f"'states' of 'b' must list names, not {states!r}"):
         pw.convert(graph, "structure")
 
 
@@ -172,3 +173,20 @@ def test_tables_in_the_wrong_container_are_named():
         pw.Network({"a": "xy"}, cpts=[[0.5, 0.5]])
     with pytest.raises(pw.ModelError, match="factors must be pairs"):
         pw.Network({"a": "xy"}, factors={("a",): [1, 2]})
+    with pytest.raises(pw.ModelError, match="factor 0 is not a pair"):
+        pw.Network({"a": "xy"}, factors=[[1, 2, 3]])
+    with pytest.raises(pw.ModelError, match="variables of factor 0 must be listed"):
+        pw.Network({5: "xy"}, factors=[(5, [1, 2])])
+    with pytest.raises(pw.ModelError, match="parents must be a dict keyed by variable, not list"):
+        pw.Structure([("a", "b")])
+
+
+def test_a_set_of_states_has_the_same_order_in_every_process():
+    graph = nx.DiGraph()
+    graph.add_node("a", states=set("hgfedcba"))
+    assert pw.convert(graph, "structure").states["a"] == tuple("abcdefgh")
+
+
+def test_a_lone_parent_is_not_read_letter_by_letter():
+    with pytest.raises(pw.ModelError, match=r"^the parents of 'wet' must be a list, .*\['rain'\]$"):
+        pw.Structure({"rain": (), "wet": "rain"})
