@@ -1,9 +1,11 @@
 """The proof of the lower bound: points, and two distributions for any labelling of them."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import truediv
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +16,8 @@ from pgmweave_dimension.dag import Dag, States
 from pgmweave_dimension.shattering import Point, Table, row_of, separating_tables, shattered_points
 
 MAX_POINTS = 1_000_000
+# A ratio P/Q has digits from every CPT, so only the recent ones are kept.
+_KEPT_RATIOS = 1024
 
 Cpts: TypeAlias = Mapping[Name, Table]
 
@@ -99,43 +103,52 @@ class Certificate:
         return _are_cpts(dag, p) and _are_cpts(dag, q) and self._classify(p, q) == signs
 
     def _checked(self, labels: Iterable[int]) -> list[int]:
+        if not isinstance(labels, Iterable):
+            raise pw.QueryError(f"labels must list +1 or -1 for each point, not {labels!r}")
         signs = list(labels)
         if len(signs) != len(self):
             raise pw.QueryError(f"there are {len(self):,} points, but {len(signs):,} labels")
         for position, sign in enumerate(signs):
-            if sign not in (1, -1):
+            if isinstance(sign, Iterable) or sign not in (1, -1):
                 raise pw.QueryError(f"labels are +1 or -1, but label {position} is {sign!r}")
         return list(map(int, signs))
 
     def _classify(self, p: Sequence[Table], q: Sequence[Table]) -> list[int]:
-        """Label each point, visiting only the CPTs where it differs from the all-zero point."""
+        """Label each point by P/Q, which differs from a simpler point's in a few CPTs only."""
         dag = self._dag
         mentions = [[node] for node in range(len(dag.parents))]
-        threshold = Fraction(1)
         for node, parents in enumerate(dag.parents):
-            threshold *= q[node][0][0] / p[node][0][0]
             for parent in parents:
                 mentions[parent].append(node)
-        changes = [_ratios_to_first(*tables) for tables in zip(p, q, strict=True)]
+        ratios = list(map(_ratios, p, q))
+
+        def entries(nodes: Iterable[int], point: Point) -> Fraction:
+            found = (ratios[node][row_of(dag, node, point)][point.get(node, 0)] for node in nodes)
+            return math.prod(found, start=Fraction(1))
+
+        at_zero = entries(range(len(ratios)), {})
+
+        @lru_cache(_KEPT_RATIOS)
+        def ratio(*members: tuple[int, int]) -> tuple[int, int]:
+            if not members:
+                return at_zero.as_integer_ratio()
+            simpler, nodes = members[:-1], mentions[members[-1][0]]
+            change = entries(nodes, dict(members)) / entries(nodes, dict(simpler))
+            # These are too long to be worth reducing.
+            above, below = ratio(*simpler)
+            return above * change.numerator, below * change.denominator
 
         def label(point: Point) -> int:
-            above, below = threshold.denominator, threshold.numerator
-            for node in {node for member in point for node in mentions[member]}:
-                change = changes[node][row_of(dag, node, point)][point.get(node, 0)]
-                above *= change.numerator
-                below *= change.denominator
+            # Hubs go first, so that points which share one share the visit to its children.
+            hubs_first = sorted(point.items(), key=lambda member: -len(mentions[member[0]]))
+            above, below = ratio(*hubs_first)
             return 1 if above >= below else -1
 
         return list(map(label, self._points))
 
 
-def _ratios_to_first(p: Table, q: Table) -> Table:
-    """Return P/Q for each entry, divided by that of the first entry."""
-    first = p[0][0] / q[0][0]
-    return [
-        [above / below / first for above, below in zip(*rows, strict=True)]
-        for rows in zip(p, q, strict=True)
-    ]
+def _ratios(p: Table, q: Table) -> Table:
+    return [list(map(truediv, *rows)) for rows in zip(p, q, strict=True)]
 
 
 def _are_cpts(dag: Dag, tables: Sequence[Table]) -> bool:

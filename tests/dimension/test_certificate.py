@@ -108,3 +108,30 @@ def test_mistakes_are_named():
         shatter(asia()).witness([1] * 18 + [0])
     with pytest.raises(pw.TooLargeError, match="1,000,000 points"):
         shatter(asia(), 1000)
+
+
+@given(st.integers(0, 10**6))
+def test_verifying_labels_each_point_as_multiplying_out_any_two_distributions_does(seed):
+    network, rng = random_network(seed), np.random.default_rng(seed)
+    certificate = shatter(network)
+
+    def table(variable):
+        counts = rng.integers(1, 4, network.cpt(variable).shape).tolist()
+        return [[Fraction(count, sum(row)) for count in row] for row in counts]
+
+    def chance(cpts, point):
+        codes = {name: network.encode(name, state) for name, state in point.items()}
+        return math.prod(
+            np.reshape(cpts[names[-1]], own.shape)[tuple(map(codes.get, names))]
+            for names, own in network.factors
+        )
+
+    p, q = ({variable: table(variable) for variable in network.variables} for _ in "pq")
+    labels = [1 if chance(p, point) >= chance(q, point) else -1 for point in certificate]
+    assert certificate.verify(labels, replace(certificate.witness(labels), p=p, q=q))
+
+
+@pytest.mark.parametrize("labels", [1, np.ones((19, 2))])
+def test_labels_must_be_a_flat_list(labels):
+    with pytest.raises(pw.QueryError, match="labels"):
+        shatter(asia()).witness(labels)

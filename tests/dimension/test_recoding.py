@@ -60,3 +60,10 @@ def test_mistakes_are_named():
         recode(uniform({"A": 300}), max_memory="1kB")
     with pytest.raises(pw.UnsupportedError, match="Markov"):
         recode(random_network(0, markov=True))
+
+
+def test_an_assignment_must_be_a_dict():
+    recoding = recode(random_network(0))
+    for translate in (recoding.encode, recoding.decode):
+        with pytest.raises(pw.QueryError, match="must be a dict"):
+            translate([0, 1])
