@@ -200,7 +200,7 @@ class Decomposition:
 
         if self._graph.is_complete(part.members):
             return [part]
-        counts, subgraph = self._source.network.cardinalities, self._graph.subgraph(part.members)
+        counts, subgraph = self._source.cardinalities, self._graph.subgraph(part.members)
         return split(Hypergraph(part_cliques(counts, subgraph)), prime=False)
 
     def _refine(self, members: Vertices) -> "Decomposition":

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 import pgmweave as pw
 from pgmweave.arguments import listed_names
-from pgmweave.arrays import Name
+from pgmweave.arrays import Ints, Name
 from pgmweave_hugin import Hypergraph, Vertices
 from pgmweave_hyper.family_index import FamilyIndex
 
@@ -41,6 +43,14 @@ class Source:
                 raise pw.ModelError(f"tables need a whole network, but {variable!r} has no CPT")
         states = {variable: model.states.get(variable, ()) for variable in self.variables}
         return pw.Network(states, model.parents, model.cpts)
+
+    @cached_property
+    def cardinalities(self) -> Ints:
+        """Each variable's number of states, or 2 if it has none yet."""
+        model = self._model
+        if isinstance(model, pw.Network):
+            return model.cardinalities
+        return np.array([len(model.states.get(name, ())) or 2 for name in self.variables], np.int64)
 
     @cached_property
     def family_index(self) -> FamilyIndex:

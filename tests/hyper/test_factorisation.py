@@ -84,3 +84,17 @@ def test_recursive_tables_need_no_tree_of_the_whole():
     network = shapes.two_layers(60, 200, 3)
     tables = decompose(network).factorisation(recursive=True).tables()
     np.testing.assert_allclose(tables[(0,)], network.cpt(0)[0])
+
+
+def test_a_graph_without_tables_is_triangulated_by_its_state_counts():
+    graph = nx.DiGraph([("a", "b"), ("a", "c"), ("b", "d"), ("c", "e"), ("d", "f"), ("e", "f")])
+    assert set(map(len, decompose(graph).factorisation(triangulated=True).numerator)) == {3}
+    graph.nodes["b"]["states"] = range(100)
+    terms = decompose(graph).factorisation(triangulated=True).numerator
+    assert [term for term in terms if "b" in term] == [("a", "b", "d")]
+
+
+def test_a_term_with_more_axes_than_an_array_is_refused():
+    network = shapes.from_parents([*[[]] * 70, list(range(70))], [1] * 70 + [2])
+    with pytest.raises(pw.TooLargeError, match="71 variables"):
+        decompose(network).factorisation().tables()
