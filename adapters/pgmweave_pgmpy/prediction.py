@@ -1,5 +1,6 @@
 """Batch replacements for a pgmpy model's `predict` and `predict_probability`."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 import pgmweave as pw
 from pgmweave.arguments import random_generator
+from pgmweave.arrays import Floats
 from pgmweave.batch import decode_cases, encode_cases
 from pgmweave.batch.decoding import frame_of
 from pgmweave.batch.headings import match_columns
@@ -67,12 +69,18 @@ def _columns_of_variables(model: pw.Model, data: pd.DataFrame) -> dict[int, int]
 def _draws(engine: pw.Engine[Any], data: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """Draw once for every row, propagating once for each distinct row."""
     model, cases = engine.model, encode_cases(engine.model, data)
-    for rows in (
-        pd.DataFrame(cases).fillna(-1).groupby(list(range(cases.shape[1]))).indices.values()
-    ):
+    for rows in _equal_rows(cases):
         evidence = {
             model.variables[position]: model.decode(position, cases[rows[0], position])
             for position in np.flatnonzero(~np.isnan(cases[rows[0]])).tolist()
         }
         cases[rows] = engine.compute_sample(pw.Findings(model, evidence), len(rows), rng)
     return decode_cases(model, cases)
+
+
+def _equal_rows(cases: Floats) -> list[list[int]]:
+    """Group the numbers of equal rows, in the order of their states, with gaps first."""
+    groups = defaultdict(list)
+    for number, row in enumerate(np.fmax(cases + 1, 0).astype(">u4")):
+        groups[row.tobytes()].append(number)
+    return [groups[key] for key in sorted(groups)]

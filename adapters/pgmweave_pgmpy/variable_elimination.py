@@ -1,8 +1,8 @@
 """The drop-in for `pgmpy.inference.VariableElimination`."""
 
-import math
 from typing import Any
 
+import numpy as np
 from pgmpy import inference
 from pgmpy.models import JunctionTree
 
@@ -65,4 +65,5 @@ class VariableElimination(DropIn, inference.VariableElimination):  # type: ignor
         log_weight = engine.log_evidence({**(evidence or {}), **engine.map(evidence)})
         if engine.model.is_bayesian:
             log_weight -= engine.log_evidence(evidence)
-        return math.exp(log_weight)
+        with np.errstate(over="ignore"):
+            return float(np.exp(log_weight))

@@ -222,3 +222,10 @@ def test_causal_inference_with_strata_that_cannot_occur():
     assert_allclose(causal.query(["y"], {"x": 1}, **options).values, [0.3, 0.7] @ rows[2:])
     with pytest.raises(pw.ImpossibleEvidenceError):
         causal.query(["y"], evidence={"u": 0, "v": 1}, **options)
+
+
+def test_a_weight_beyond_floats_is_infinite():
+    model = markov(factor(["a"], [1, 1e200]), factor(["a", "b"], [[1, 1], [1, 1e200]]))
+    with np.errstate(over="ignore"):
+        expected = factor_product(*model.factors).values.max()
+    assert VariableElimination(model).max_marginal() == expected == math.inf
