@@ -8,7 +8,7 @@ import click
 import pgmweave as pw
 from pgmweave.cli import engine_option, evidence_option, parse_evidence
 from pgmweave_kb.generator import KnowledgeNetwork, generate
-from pgmweave_kb.knowledge import RULES, Kind, KnowledgeBase
+from pgmweave_kb.knowledge import RULES, Kind
 from pgmweave_kb.layout import Rules
 from pgmweave_kb.structure_files import load_structure
 from pgmweave_kb.template import write_template
@@ -76,7 +76,7 @@ def template(
         states=_parse_states(states),
         rule=_parse_rules(rule),
         direction=direction,
-        knowledge=KnowledgeBase.load(knowledge) if knowledge else None,
+        knowledge=knowledge,
     )
     click.echo(f"Wrote {output}: {blanks} table{'s' * (blanks != 1)} to fill in.")
 

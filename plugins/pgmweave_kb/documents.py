@@ -117,7 +117,10 @@ def read_document(
     try:
         root = _root(yaml.parse(data, yaml.CBaseLoader), path)
     except yaml.MarkedYAMLError as error:
-        raise _item(None, path, error.problem_mark).error(error.problem) from None
+        item = _item(None, path, error.problem_mark)
+        # The parser does not say which character it refused, and a tab cannot be seen.
+        line = b"".join(data.splitlines()[item.line - 1 : item.line]).decode(errors="replace")
+        raise item.error(f"{error.problem}, in {line!r:.80}" if line else error.problem) from None
     except yaml.YAMLError as error:
         raise FileFormatError(f"{path}: not UTF-8 text ({' '.join(str(error).split())})") from None
     version = {keyword(key): item for key, item in root.entries().items()}.get("version")

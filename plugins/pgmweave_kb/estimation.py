@@ -4,6 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,8 @@ def estimate_knowledge(
             return estimate_knowledge(structure, frame, classes=classes, states=states, **options)
     if not isinstance(data, pd.DataFrame):
         raise pw.QueryError(f"data must be a DataFrame or a path, not {type(data).__name__}")
-    if not 0 <= pseudocount < math.inf:
-        raise pw.QueryError(f"the pseudocount must be a finite number from 0, not {pseudocount}")
+    if not isinstance(pseudocount, Real) or not 0 <= pseudocount < math.inf:
+        raise pw.QueryError(f"the pseudocount must be a finite number from 0, not {pseudocount!r}")
     structure, kind = pw.convert(graph, "structure"), direction_named(direction)
     frame = _node_columns(data, structure)
     named = _all_states(structure, node_classes(structure, classes), states, frame)

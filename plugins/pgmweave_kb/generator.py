@@ -1,6 +1,5 @@
 """The CPT generator `knowledge-base`."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
@@ -15,7 +14,7 @@ from pgmweave.findings import Evidence
 from pgmweave_kb.arguments import by_node
 from pgmweave_kb.expansion import check_size
 from pgmweave_kb.fit import fit_rule
-from pgmweave_kb.knowledge import KnowledgeBase
+from pgmweave_kb.knowledge import KnowledgeBase, as_knowledge
 from pgmweave_kb.labels import unlabelled_cpts
 from pgmweave_kb.layout import Layout, Rules, class_rules
 from pgmweave_kb.needs import check_complete
@@ -94,10 +93,7 @@ def generate(
             They replace the model's own.
         max_memory: The limit on memory, in bytes or as text such as "2GiB".
     """
-    if isinstance(knowledge, str | os.PathLike):
-        knowledge = KnowledgeBase.load(knowledge)
-    if not isinstance(knowledge, KnowledgeBase):
-        raise pw.QueryError(f"knowledge must be a KnowledgeBase or a path, not {knowledge!r:.80}")
+    knowledge = as_knowledge(knowledge)
     overrides = by_node(structure, overrides, "overrides")
     cpts: dict[Name, Any] = {**structure.cpts, **overrides}
     rules = class_rules(knowledge, rule)

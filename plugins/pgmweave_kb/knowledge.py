@@ -1,5 +1,6 @@
 """The knowledge base: what is known of classes of nodes, whatever the network."""
 
+import os
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from types import MappingProxyType
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from pgmweave import ModelError, UnknownNameError
+from pgmweave import ModelError, QueryError, UnknownNameError
 from pgmweave.arrays import Floats, Name, frozen
 from pgmweave.files import FilePath
 from pgmweave_kb.arguments import entries_of
@@ -219,6 +220,15 @@ class KnowledgeBase:
         conditions = self.states[statement.given] if statement.kind.of_pair else None
         rows = checked_rows(table, self.states[statement.subject], conditions)
         self.tables[statement] = frozen(rows)
+
+
+def as_knowledge(given: KnowledgeBase | FilePath) -> KnowledgeBase:
+    """Read an argument that is a knowledge base, or a file that holds one."""
+    if isinstance(given, str | os.PathLike):
+        return KnowledgeBase.load(given)
+    if not isinstance(given, KnowledgeBase):
+        raise QueryError(f"knowledge must be a KnowledgeBase or a path, not {given!r:.80}")
+    return given
 
 
 def _of_kind(tables: Mapping[Statement, Floats], kind: Kind) -> Mapping[Name, Floats]:

@@ -24,6 +24,9 @@ def node_classes(structure: Structure, classes: Mapping[Any, Name] | None) -> di
     """Return the class of each node that has one, in `classes` or as its attribute "class"."""
     found = {node: data.get("class") for node, data in structure.attributes.items()}
     found.update(by_node(structure, classes, "classes"))
+    for node, name in found.items():
+        if isinstance(name, list | set | dict):
+            raise ModelError(f"the class of {node!r} must be one name, not {name!r}")
     return {node: found[node] for node in structure.parents if found.get(node) is not None}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pgmweave as pw
 from pgmweave.arrays import Name
 from pgmweave.files import FilePath
-from pgmweave_kb.knowledge import Kind, KnowledgeBase, direction_named
+from pgmweave_kb.knowledge import Kind, KnowledgeBase, as_knowledge, direction_named
 from pgmweave_kb.knowledge_files import write_knowledge
 from pgmweave_kb.layout import Layout, Rules, class_rules, class_states, node_classes
 from pgmweave_kb.needs import missing_statements
@@ -22,7 +22,7 @@ def write_template(
     states: Mapping[Any, Iterable[Name]] | None = None,
     rule: Rules = None,
     direction: str = "child-given-parent",
-    knowledge: KnowledgeBase | None = None,
+    knowledge: KnowledgeBase | FilePath | None = None,
 ) -> int:
     """Write a knowledge base with a blank for each number that `graph` needs.
 
@@ -30,13 +30,13 @@ def write_template(
         states: Each class's states; by default those of its nodes, or else "yes" and "no".
         rule: One rule for all classes, or a rule for some.
         direction: How to ask for conditionals: "child-given-parent" or "parent-given-child".
-        knowledge: What is known already. It is written too, and only the rest is blank.
+        knowledge: What is known already, or its file. It is written too, and the rest is blank.
 
     Returns:
         How many tables are left to fill in.
     """
     structure = pw.convert(graph, "structure")
-    known = knowledge or KnowledgeBase({})
+    known = KnowledgeBase({}) if knowledge is None else as_knowledge(knowledge)
     found = class_states(structure, node_classes(structure, classes), states, known.states)
     named = {name: names or _USUAL_STATES for name, names in found.items()}
     rules = class_rules(KnowledgeBase(named, rules=known.rules), rule)

@@ -71,3 +71,8 @@ def test_samples_of_a_chain_give_back_its_conditional():
 def test_bad_data(cases, options, message):
     with pytest.raises(pw.PgmweaveError, match=message):
         estimate_knowledge(GRAPH, cases, classes=CLASSES, **options)
+
+
+def test_the_pseudocount_must_be_a_number():
+    with pytest.raises(pw.QueryError, match="pseudocount must be a finite number from 0, not '1'"):
+        estimate_knowledge(nx.DiGraph(["ab"]), pd.DataFrame({"a": [0]}), pseudocount="1")

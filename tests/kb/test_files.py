@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import pgmweave as pw
-from pgmweave_kb import KnowledgeBase, load_structure, save_structure
+from pgmweave_kb import KnowledgeBase, load_structure, save_structure, write_template
 from support.knowledge import (
     PUMP_STATION,
     assert_same_knowledge,
@@ -261,3 +261,18 @@ def test_a_parent_that_spilled_out_of_its_column_is_not_taken_for_a_note(tmp_pat
     path.write_text("node,class,parents,\na,x,,\nb,x,,\nc,x,a,b\n")
     with pytest.raises(pw.FileFormatError, match="row 4 has a cell with no heading after its par"):
         load_structure(path)
+
+
+def test_a_syntax_error_shows_the_characters_that_cannot_be_seen(tmp_path):
+    (path := tmp_path / "s.yaml").write_text("version: 1\nnodes:\n\ta: {class: c}\n")
+    with pytest.raises(pw.FileFormatError, match=r"line 3, column 1: .*, in '\\ta: "):
+        load_structure(path)
+
+
+def test_a_template_takes_what_is_known_from_a_file(tmp_path):
+    KnowledgeBase({"c": ["on", "off"]}, {"c": [0.2, 0.8]}).save(known := tmp_path / "known.yaml")
+    graph, classes = nx.DiGraph(["ab"]), {"a": "c", "b": "c"}
+    assert write_template(graph, tmp_path / "k.csv", classes=classes, knowledge=known) == 1
+    assert KnowledgeBase.load(tmp_path / "k.csv").priors["c"].tolist() == [0.2, 0.8]
+    with pytest.raises(pw.ModelError, match="the class of 'a' must be one name"):
+        write_template(graph, tmp_path / "k.csv", classes={"a": ["c"], "b": "c"})
