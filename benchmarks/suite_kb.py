@@ -117,6 +117,17 @@ def noisy_or(case, graph):
         # Our tables come inside a checked network, and pgmpy's above are loose.
         theirs = seconds(lambda: pgmpy_checked_model(graph, strengths))
         yield Row("Noisy-OR tables in a checked model", case, elapsed, "pgmpy", theirs)
+        yield fixed_cost(case, graph, network, elapsed)
+
+
+def fixed_cost(case, graph, network, elapsed):
+    """Time what any generator pays: reading the graph, and checking finished tables."""
+    done = pw.convert(network, "structure")
+    floor = seconds(
+        lambda: pw.Network(done.states, pw.convert(graph, "structure").parents, done.cpts)
+    )
+    cells = {"Input": case, "In all": f"{1e6 * elapsed:.0f}", "Without": f"{1e6 * floor:.0f}"}
+    return Figure("Noisy-OR in µs, and without computing any table", cells)
 
 
 def pgmpy_skeleton(graph):

@@ -24,6 +24,8 @@ CONVERTED = ("cancer", "asia", "alarm", "pathfinder", "pigs")
 PREDICTED = ("asia", "alarm")
 CASES = 10
 BUDGET = 0.15
+# Long enough that a round with a full garbage collection in it is never the only round.
+CONVERSION_BUDGET = 0.6
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
@@ -103,11 +105,12 @@ def calibration(name: str, model: Any) -> Row:
 
 def conversions(name: str, network: pw.Network, model: Any) -> Iterator[Row]:
     gap = np.abs(pw.convert(model, "network").values - network.values).max()
-    inward = seconds(lambda: pw.convert(model, "network"), BUDGET)
-    checking = seconds(model.check_model, BUDGET)
+    inward = seconds(lambda: pw.convert(model, "network"), CONVERSION_BUDGET)
+    checking = seconds(model.check_model, CONVERSION_BUDGET)
     yield Row("From pgmpy, with all checks", name, inward, "pgmpy check_model", checking, gap)
-    outward = seconds(lambda: pw.convert(network, "pgmpy"), BUDGET)
-    yield Row("To pgmpy", name, outward, "pgmpy copy", seconds(model.copy, BUDGET), gap)
+    outward = seconds(lambda: pw.convert(network, "pgmpy"), CONVERSION_BUDGET)
+    copying = seconds(model.copy, CONVERSION_BUDGET)
+    yield Row("To pgmpy", name, outward, "pgmpy copy", copying, gap)
 
 
 def predictions(name: str, network: pw.Network, model: Any) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """The decomposition, the engine `hyper`, and the dimension.
 
-No other library offers these, so the peers are `hugin`, a full compile, and general-purpose code.
+No other library offers these, so the peers are `hugin`, a full compile, pyAgrum after an edit, and
+general-purpose code.
 """
 
 import math
@@ -16,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import pgmweave as pw
 from harness import Figure, Row, geometric_mean, seconds
+from peers import Agrum, agrum_network
 from pgmweave_dimension import NetworkEmbedding, dimension
 from pgmweave_hugin import junction_tree, ordering
 from pgmweave_hyper import decompose
@@ -25,6 +27,7 @@ from support.graphs import network_on
 SMALL = ["asia", "alarm", "insurance", "hailfinder", "win95pts", "water", "andes", "pigs"]
 LARGE = ["barley", "diabetes", "munin2", "munin"]
 EDITED = ["alarm", "andes", "pigs", "munin2", "munin"]
+ALGORITHMS = ("LazyPropagation", "ShaferShenoyInference")
 CASES, EDITS, SHUFFLES, ROWS = 10, 12, 5, 10_000
 
 
@@ -131,6 +134,22 @@ def edits(name, network):
             gap = max(gap, np.abs(np.concatenate(first) - np.concatenate(second)).max())
         case = "{}, {:.1f} of {:.1f} parts".format(name, *np.mean(searched, axis=0))
         yield Row(f"Compiling after {title}", case, np.mean(ours), "afresh", np.mean(theirs), gap)
+        yield edit_to_answer(title, name, model, before)
+
+
+def edit_to_answer(title, name, model, before):
+    """pyAgrum compiles when first asked, so both go from the edited model to all marginals."""
+    theirs = agrum_network(model)
+
+    def ours():
+        return all_marginals(pw.engine(model, "hyper", previous=before), [{}])
+
+    def agrum(algorithm):
+        return Agrum(theirs, algorithm).marginals({})
+
+    gap = np.abs(np.concatenate(ours()) - np.concatenate(agrum(ALGORITHMS[0]))).max()
+    fastest = min(seconds(partial(agrum, algorithm), 0.1) for algorithm in ALGORITHMS)
+    return Row(f"From {title} to all marginals", name, seconds(ours), "pyAgrum", fastest, gap)
 
 
 class Compile:
