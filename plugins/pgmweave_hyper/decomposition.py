@@ -127,15 +127,7 @@ class Decomposition:
 
     def refinements(self) -> Iterator[tuple[int, "Decomposition"]]:
         """Refine complex parts until nothing splits. Yield each split, with its depth from 1."""
-        if not self._source.is_directed:
-            return  # With no marriages to undo, a part's marginal has the part's own graph.
-        waiting = [(1, members) for members in reversed(self._complex_members())]
-        while waiting:
-            depth, members = waiting.pop()
-            finer = self._refine(members)
-            if finer.edges:
-                yield depth, finer
-                waiting += [(depth + 1, its) for its in reversed(finer._complex_members())]
+        return ((depth, level) for depth, level, _ in self._levels(recursive=True) if depth)
 
     def factorisation(
         self, *, recursive: bool = False, triangulated: bool = False
@@ -146,10 +138,8 @@ class Decomposition:
             recursive: Replace each part that `refinements` splits by its own factorisation.
             triangulated: Replace each complex part that remains by a junction tree of its cliques.
         """
-        refined = [finer for _, finer in self.refinements()] if recursive else []
-        replaced = {frozenset(finer._graph.closed) for finer in refined}
         numerator, denominator = [], []
-        for level in (self, *refined):
+        for _, level, replaced in self._levels(recursive):
             for part in level._tree:
                 denominator.append(part.separator)
                 if part.members in replaced:
@@ -193,6 +183,18 @@ class Decomposition:
 
     def _complex_members(self) -> list[Vertices]:
         return [part.members for part in self._tree if not self._graph.is_covered(part.members)]
+
+    def _levels(self, recursive: bool) -> Iterator[tuple[int, "Decomposition", set[Vertices]]]:
+        """Yield this and each refinement, depth first, with its parts that are split further."""
+        # With no marriages to undo, a part's marginal has the part's own graph.
+        may_split = recursive and self._source.is_directed
+        waiting = [(0, self)]
+        while waiting:
+            depth, level = waiting.pop()
+            parts = level._complex_members() if may_split else []
+            splits = {its: finer for its in parts if (finer := self._refine(its)).edges}
+            yield depth, level, set(splits)
+            waiting += [(depth + 1, finer) for finer in reversed(splits.values())]
 
     def _cliques(self, part: Part) -> list[Part]:
         # This loads numba, which a decomposition alone can do without.

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -98,3 +100,17 @@ def test_a_term_with_more_axes_than_an_array_is_refused():
     network = shapes.from_parents([*[[]] * 70, list(range(70))], [1] * 70 + [2])
     with pytest.raises(pw.TooLargeError, match="71 variables"):
         decompose(network).factorisation().tables()
+
+
+def test_recursion_deep_into_one_part_does_not_keep_every_level():
+    def peak(length):
+        graph = nx.DiGraph(map(sorted, nx.grid_2d_graph(length, 4).edges))
+        found = decompose(graph)
+        tracemalloc.start()
+        found.factorisation(recursive=True)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    peak(5)
+    assert peak(60) < 5 * peak(20)
