@@ -5,7 +5,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -38,11 +38,14 @@ def reordered(network, seed):
 
 
 @given(seeds)
+@example(127005)
 def test_columns_are_a_basis_of_the_family_indicators(seed):
     network = random_network(seed, 5)
     cases = every_case(network)
     features = NetworkEmbedding(network).fit_transform(cases).toarray()
-    cells = [cases[list(family)].sum(axis=1) for family, _ in network.factors]
+    # The table of a variable with one state is all ones, whatever its parents.
+    families = [family if cpt.shape[-1] > 1 else family[-1:] for family, cpt in network.factors]
+    cells = [cases[list(family)].sum(axis=1) for family in families]
     indicators = np.hstack([pd.get_dummies(its, dtype=float) for its in cells])
     ranks = map(np.linalg.matrix_rank, (features, indicators, np.hstack([features, indicators])))
     assert set(ranks) == {features.shape[1]} == {dimension(network).rank}
