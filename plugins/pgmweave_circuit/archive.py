@@ -68,7 +68,7 @@ def read_circuit(data: bytes) -> Circuit:
                 )
             arrays = {name: _read_array(archive, name, dtype) for name, dtype in _ARRAYS.items()}
         variables = list(map(decode, header["variables"]))
-        states = dict(zip(variables, (map(decode, its) for its in header["states"]), strict=True))
+        states: dict[Any, Any] = dict(zip(variables, map(decode, header["states"]), strict=True))
         if len(states) < len(variables):
             raise ValueError("a variable is listed twice")
         labels = {node: decode(label) for node, label in header["labels"]}

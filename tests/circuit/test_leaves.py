@@ -85,12 +85,13 @@ def test_layers_of_leaves_with_parameters_of_their_own(seed, rows):
         np.testing.assert_allclose(logs, naive_log_likelihoods(circuit, cases), 1e-12, 1e-12)
 
 
-def test_a_line_that_falls_to_zero_is_impossible_at_its_end():
-    lows, widths = np.random.default_rng(0).uniform(0.1, 5, (2, 300))
-    ends = lows + widths
-    lines = map(pw.PiecewiseLinear, range(300), np.c_[lows, ends], np.c_[2 / widths, 0 * widths])
-    cases = np.where(np.eye(300), ends, np.nan)
-    assert (pw.engine(pw.Product(lines)).score_samples(cases) == -np.inf).all()
+@pytest.mark.parametrize("shift", [0, 1e9])
+def test_triangles_are_exact_at_their_ends_and_far_from_the_origin(shift):
+    for points in shift + np.random.default_rng(0).uniform(0.1, 5, (30, 3)).cumsum(axis=1):
+        heights = [0, 2 / (points[2] - points[0]), 0]
+        x = np.r_[points, np.linspace(points[0], points[2], 9)[1:-1]]
+        logs = pw.engine(pw.PiecewiseLinear(0, points, heights)).score_samples(x[:, None])
+        np.testing.assert_allclose(np.exp(logs), np.interp(x, points, heights), 1e-12)
 
 
 @pytest.mark.parametrize(
