@@ -153,8 +153,6 @@ def against_peers(case: str, circuit: pw.Circuit) -> Iterator[Row]:
         ),
     ]:
         yield race(f"{job}, against sparc-pc", case, ours, "sparc-pc", theirs)
-    theirs = partial(spflow_logs, module, torch.from_numpy(cases[:1]))
-    yield race("One row, against SPFlow", case, partial(score, cases[:1]), "SPFlow", theirs)
     if circuit.cardinalities.all():
         counts = partial(Passes(circuit).statistics, cases)
         theirs = partial(compiled.mean_log_likelihood_and_grad, whole[:128])
@@ -214,6 +212,7 @@ def two_threads(case: str, circuit: pw.Circuit) -> Iterator[Row]:
 
 
 def milliseconds(call: Callable) -> str:
+    call()
     return f"{1e3 * seconds(call, 0.1):,.2f}"
 
 

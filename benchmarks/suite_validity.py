@@ -47,23 +47,6 @@ def tree_circuit(variables: int, depth: int) -> pw.Circuit:
     return builder.build(dict.fromkeys(range(variables), range(2)))
 
 
-def read_nodes(root) -> list:
-    """Visit each classic node once and fetch its numbers, as any check of them has to."""
-    seen, stack, found = {root}, [root], []
-    while stack:
-        node = stack.pop()
-        if hasattr(node, "children"):
-            found += getattr(node, "weights", ())
-            for child in node.children:
-                if child not in seen:
-                    seen.add(child)
-                    stack.append(child)
-        else:
-            found += node.scope
-            found += node.p
-    return found
-
-
 def against_is_valid(quick: bool) -> Iterator[Row]:
     from spn.algorithms.Validity import is_valid
 
@@ -79,8 +62,6 @@ def against_is_valid(quick: bool) -> Iterator[Row]:
             gap = float(pw.validate(model).ok != verdict)
             ours = seconds(partial(pw.validate, model), budget=1)
             yield Row(f"Veri-SPN on {job}", case, ours, "is_valid", theirs, gap)
-        reading = seconds(partial(read_nodes, root), budget=0.5)
-        yield Row("The floor: only reading classic nodes", case, reading, "is_valid", theirs)
         ours = seconds(partial(pw.convert, circuit, "spflow-classic"))
         yield Row("To classic SPFlow", case, ours)
 
