@@ -66,6 +66,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     ("options", "shown"),
     [
         (["-e", "xray=yes", "-e", "smoke=yes"], "64.6%"),
+        (["-e", "xray=yes", "smoke=yes"], "64.6%"),
         (["-e", "xray=yes", "--no-bars"], "= yes"),
         (["--view", "junction-tree"], "largest clique"),
         (["--view", "hyper"], "complex part"),

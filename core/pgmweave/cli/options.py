@@ -24,6 +24,8 @@ evidence_option = click.option(
     metavar="VAR=STATE",
     help="An observation, or a .evid file of them; repeatable.",
 )
+# An option takes one value, so the rest of `-e a=1 b=2` arrives as arguments.
+more_evidence_argument = click.argument("more_evidence", nargs=-1, metavar="[VAR=STATE]...")
 likelihood_option = click.option(
     "--likelihood",
     "-l",

@@ -6,11 +6,18 @@ from typing import Any
 import click
 
 import pgmweave as pw
-from pgmweave.cli.options import evidence_option, model_argument, named_variables, parse_evidence
+from pgmweave.cli.options import (
+    evidence_option,
+    model_argument,
+    more_evidence_argument,
+    named_variables,
+    parse_evidence,
+)
 
 
 @click.command()
 @model_argument
+@more_evidence_argument
 @click.option(
     "--output",
     "-o",
@@ -26,6 +33,7 @@ from pgmweave.cli.options import evidence_option, model_argument, named_variable
 @click.option("--max-edges", type=click.IntRange(1), help="How much of a circuit to draw.")
 def plot(
     path: Path,
+    more_evidence: tuple[str, ...],
     output: Path,
     view: str | None,
     evidence: tuple[str, ...],
@@ -35,7 +43,7 @@ def plot(
     max_edges: int | None,
 ) -> None:
     """Draw a network with its posteriors, its junction tree or decomposition, or a circuit."""
-    model = pw.load(path)
+    model, evidence = pw.load(path), evidence + more_evidence
     view = view or ("circuit" if model.kind == "circuit" else "network")
     if view != "network" and (evidence or variable or no_bars):
         raise click.UsageError("--evidence, --variable and --no-bars go with the network view")

@@ -17,6 +17,7 @@ from pgmweave.cli.options import (
     likelihood_option,
     memory_option,
     model_argument,
+    more_evidence_argument,
     named_variables,
     parse_evidence,
     parse_likelihoods,
@@ -28,7 +29,7 @@ from pgmweave.model import Model
 
 @click.command()
 @model_argument
-@click.argument("more_evidence", nargs=-1, metavar="[VAR=STATE]...")
+@more_evidence_argument
 @evidence_option
 @likelihood_option
 @click.option(
