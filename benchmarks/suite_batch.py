@@ -160,18 +160,32 @@ def beside_single_queries(name: str, engine: pw.Engine) -> Iterator[Row]:
             yield Row(job, name, ours, "our single queries", theirs, gap)
 
 
+def looped(engine: pw.Engine, query: str, table: pd.DataFrame) -> pd.DataFrame | pd.Series:
+    """Answer a table by single queries, with the result in pandas as a batch query's is."""
+    cases, variables = evidence_of(table), engine.model.variables
+    if query == "score_samples":
+        return pd.Series(list(map(engine.log_evidence, cases)), table.index)
+    if query == "predict":
+        # pandas builds a frame of objects far quicker than the text columns that we return.
+        return pd.DataFrame([case | engine.map(case) for case in cases], table.index, dtype=object)
+    rows = [np.concatenate(list(engine.marginals(case, variables).values())) for case in cases]
+    return pd.DataFrame(np.array(rows), table.index)
+
+
 def handful(name: str, engine: pw.Engine, rows: int) -> Iterator[Row]:
-    """Race a short table against its rows as ready dicts, and as dicts taken from the table."""
+    """Race a short table against single queries on ready dicts, and on the table's own rows."""
     table, singles = gappy_table(engine.model, rows), single_queries(engine)
-    cases, taking = evidence_of(table), seconds(partial(evidence_of, table), BUDGET) / rows
+    cases = evidence_of(table)
     for query, gap_of in gaps(engine, table).items():
         theirs, answers = per_case(singles[query], list(zip(cases)), BUDGET)
         gap = gap_of(comparable(engine.model, query, answers))
         ours = per_row(getattr(engine, query), table, -1)
         job = f"{query} on large networks, per row of {rows}"
         yield Row(job, name, ours, "our single queries", theirs, gap)
-        job += ", both from the DataFrame"
-        yield Row(job, name, ours, "our single queries", theirs + taking, gap)
+        theirs = seconds(partial(looped, engine, query, table), BUDGET) / rows
+        yield Row(
+            f"{job}, pandas in and out for both", name, ours, "our single queries", theirs, gap
+        )
 
 
 def second_thread(name: str, engine: pw.Engine, table: pd.DataFrame) -> Row:
