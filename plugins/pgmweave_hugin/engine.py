@@ -25,7 +25,7 @@ from pgmweave_hugin.question import (
     SOME_MARGINALS,
     Question,
 )
-from pgmweave_hugin.sampling import draw
+from pgmweave_hugin.sampling import barren_order, draw
 from pgmweave_hugin.shortcuts import SmallPlan
 from pgmweave_hugin.solver import NO_STATES, Solver
 from pgmweave_hugin.tree import JunctionTree, junction_tree, order_positions
@@ -85,6 +85,10 @@ class HuginEngine(Engine[Network]):
     @cached_property
     def _whole_table(self) -> WholeTable | None:
         return WholeTable(self.model) if WholeTable.suits(self.model, self.max_memory) else None
+
+    @cached_property
+    def _parents_first(self) -> Ints:
+        return barren_order(self.model, np.zeros(len(self.model.variables), bool))
 
     def describe(self) -> dict[str, str]:
         tree = self.tree
@@ -157,11 +161,14 @@ class HuginEngine(Engine[Network]):
         return self._solve(EVIDENCE, findings, NO_RESULTS)
 
     def compute_sample(self, findings: Findings, n: int, rng: np.random.Generator) -> Ints:
+        if self.model.is_bayesian and not (findings.observed or findings.likelihoods):
+            return draw(self.model, None, self._parents_first, n, rng)
         solver, case = self._solver, self._solver.case_of(findings)
         plan = solver.planner.plan_for_case(EVIDENCE, case)
         if not (run := solver.run(plan, case, NO_RESULTS, maximise=False)):
             raise findings.impossible()
-        return draw(self.model, run, solver.planner.relevant(EVIDENCE, case.codes), n, rng)
+        forward = barren_order(self.model, solver.planner.relevant(EVIDENCE, case.codes))
+        return draw(self.model, run, forward, n, rng)
 
     def compute_batch_log_evidence(self, cases: Floats) -> Floats:
         return batch.marginals(self._solver, cases, ())[1]

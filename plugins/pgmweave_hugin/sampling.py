@@ -12,14 +12,20 @@ from pgmweave_hugin.traceback import sample_forward
 _BLOCK_CELLS, _FEWEST_CASES = 1 << 16, 256
 
 
-def draw(network: Network, run: Run, relevant: Bools, count: int, rng: np.random.Generator) -> Ints:
-    """Return state positions, shaped (count, variables), from a run over the `relevant` tables."""
-    variables = len(network.variables)
+def barren_order(network: Network, relevant: Bools) -> Ints:
+    """Return the variables whose tables are not `relevant`, parents first."""
     barren = np.flatnonzero(~relevant).tolist() if network.is_bayesian else []
     parents: dict[Name, list[int]] = {
         child: [at for at in network.scopes[child][:-1] if not relevant[at]] for child in barren
     }
-    forward = np.array(topological_order(parents), np.int64)
+    return np.array(topological_order(parents), np.int64)
+
+
+def draw(
+    network: Network, run: Run | None, forward: Ints, count: int, rng: np.random.Generator
+) -> Ints:
+    """Return state positions, shaped (count, variables): from `run`, then for `forward` in turn."""
+    variables = len(network.variables)
     scopes = network.scope_starts, network.scope_members
     tables = (network.state_starts, *scopes, network.table_starts, network.values)
     draws = np.empty((variables, count), np.min_scalar_type(-network.cardinalities.max(initial=1)))
@@ -27,7 +33,8 @@ def draw(network: Network, run: Run, relevant: Bools, count: int, rng: np.random
     for start in range(0, count, size):
         cases = min(size, count - start)
         codes = np.empty((variables, cases), np.int64)
-        run.choose(codes, rng.random((len(run.plan.outline.order), cases)))
+        if run:
+            run.choose(codes, rng.random((len(run.plan.outline.order), cases)))
         sample_forward(*tables, forward, rng.random((len(forward), cases)), codes)
         draws[:, start : start + size] = codes
     return draws.T
