@@ -86,6 +86,11 @@ def test_the_graph_holds_one_copy_of_the_model(cases):
     assert sum(len(cloudpickle.dumps(task)) > 100_000 for task in graph.values()) == 1
 
 
+def test_a_lone_column_is_refused_as_it_is_in_memory(cases):
+    with pytest.raises(pw.QueryError, match=r"must be a DataFrame.*got a Series"):
+        pw.engine(asia()).predict(dd.from_pandas(cases, npartitions=2)["asia"])
+
+
 def test_the_default_engines_travel_after_use(cases):
     for model in (asia(), pw.convert(asia(), "circuit")):
         engine = pw.engine(model)

@@ -28,7 +28,7 @@ def encode_cases(model: Model, table: Any, *, keep: Collection[Name] = ()) -> Fl
 def cases_of(model: Model, table: Any, keep: Collection[Name]) -> "FrameCases | ArrayCases":
     if isinstance(table, pd.DataFrame):
         return FrameCases(model, table, listed_names(keep))
-    if hasattr(table, "columns"):
+    if getattr(table, "ndim", None) != 1 and hasattr(table, "columns"):
         # As an array it would lose its headings, and columns would be matched by position.
         raise QueryError(f"convert the {type(table).__name__} to pandas first, with .to_pandas()")
     try:
