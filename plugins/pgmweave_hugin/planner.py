@@ -40,6 +40,8 @@ from pgmweave_hugin.triangulation import (
 
 _MOST_LANE_ENTRIES = 1 << 23
 _STANDING_PLANS = 64
+# A smaller tree is propagated in about the time of one more try.
+_WORTH_A_SEARCH = 2000
 # A query that keeps this share of a large tree also tries that tree's well-searched order.
 _LARGE_TREE, _MOST_OF_THE_TREE = 1e5, 1 / 8
 # Marginals are split up only if their tree is larger than this, and for about a minute's work.
@@ -138,9 +140,12 @@ class Planner:
         return relevant_tables(self.source, question.goal, question.as_array, codes)
 
     def _problem(self, question: Question, codes: Ints) -> Problem | None:
-        relevant = self.relevant(question, codes)
-        problem = reduce(self.source, question.goal, question.as_array, codes, relevant)
+        problem = self._reduced(question, codes)
         return problem if problem.possible else None
+
+    def _reduced(self, question: Question, codes: Ints) -> Problem:
+        relevant = self.relevant(question, codes)
+        return reduce(self.source, question.goal, question.as_array, codes, relevant)
 
     def _together_or_apart(
         self, question: Question, problem: Problem, case: Case, leaves: list[int]
@@ -159,10 +164,14 @@ class Planner:
         return plan if plan and cost_of(plan) <= budget else None
 
     def _make_standing(self, question: Question) -> Plan | None:
-        if (problem := self._problem(question, self._any_codes)) is None:
+        if (rough := self._rough_tree) is None:
             return None
+        problem, found = rough
+        if question != ALL_MARGINALS:
+            problem = self._reduced(question, self._any_codes)
         affordable = 2 * LANE_GAIN * planning_cost(len(problem.tables))
-        found = self._search(problem, LASTING_EFFORT, affordable)
+        if found.entries > _WORTH_A_SEARCH or self._order_is_given:
+            found = self._search(problem, LASTING_EFFORT, affordable)
         with suppress(TooLargeError):
             if found.entries <= affordable:
                 return self._assemble(question, problem, found, tiling=False, kept=True)
@@ -211,11 +220,15 @@ class Planner:
         return 0.0 if problem is None else self._search(problem, 0.0, 0.0).entries
 
     @cached_property
+    def _rough_tree(self) -> tuple[Problem, Elimination] | None:
+        """The whole network, and its tree after a single try."""
+        if problem := self._problem(ALL_MARGINALS, self._any_codes):
+            return problem, eliminate(problem.states, problem.inputs, self._rule, 0.0)
+        return None
+
+    @property
     def _rough_entries(self) -> float:
-        """The size of the whole tree after a single try."""
-        if problem := self._problem(EVIDENCE, self._any_codes):
-            return eliminate(problem.states, problem.inputs, self._rule, 0.0).entries
-        return 0.0
+        return self._rough_tree[1].entries if self._rough_tree else 0.0
 
     @property
     def _worth_more(self) -> float:
