@@ -151,10 +151,17 @@ def test_the_ways_past_a_refusal():
     assert table["tub"].isna().tolist() == [False, True]
 
 
-def test_a_kept_column_in_another_letter_case_is_not_evidence():
-    table = answers("LUNG,smoke\nno,yes\n", "--keep", "LUNG", "-v", "lung")
+@pytest.mark.parametrize("heading", ["LUNG", " LUNG "])
+def test_a_kept_column_in_another_letter_case_is_not_evidence(heading):
+    table = answers(f"{heading},smoke\nno,yes\n", "--keep", heading, "-v", "lung")
     assert table["LUNG"].tolist() == ["no"]
     assert float(table["P(lung=yes)"][0]) == pytest.approx(0.1)
+
+
+def test_a_numbered_variable_is_evidence_even_if_kept():
+    pw.save(pw.Circuit(pw.Product([pw.Bernoulli(0, 0.2), pw.Bernoulli(1, 0.3)])), "model.spn")
+    table = answers("id,0,1\n7,1,1\n", "--keep", "1", "--score", model="model.spn")
+    assert float(table["log_probability"][0]) == pytest.approx(np.log(0.2 * 0.3))
 
 
 @pytest.mark.parametrize("target", ["out.csv", "out.xlsx"])
