@@ -11,8 +11,8 @@ import pandas as pd
 from pgmweave.arrays import Name
 from pgmweave.files import FilePath
 from pgmweave.model import Model
-from pgmweave.tables import Spellings, parse_numbers, read_chunks
-from pgmweave.tables.data import has_decimal_commas
+from pgmweave.tables import Spellings, read_chunks
+from pgmweave.tables.data import parse_chunk
 
 _LISTED_COLUMNS = 10
 
@@ -107,6 +107,6 @@ def _with_numbers(
         for name in chunk.columns:
             is_numeric = name in model.positions and not model.states(name)
             if is_numeric and pd.api.types.is_string_dtype(chunk[name].dtype):
-                commas[name] = everywhere or commas.get(name) or has_decimal_commas(chunk[name])
-                cases[name] = parse_numbers(chunk[name], source, decimal_comma=commas[name])
+                shown = everywhere or commas.get(name, False)
+                cases[name], commas[name] = parse_chunk(chunk[name], source, shown)
         yield cases

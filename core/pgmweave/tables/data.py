@@ -74,13 +74,18 @@ def parse_numbers(cells: pd.Series, path: FilePath, *, decimal_comma: bool = Fal
     Raises:
         FileFormatError: Naming the first cell that is not a number, or is ambiguous.
     """
+    return parse_chunk(cells, path, decimal_comma)[0]
+
+
+def parse_chunk(cells: pd.Series, path: FilePath, shown: bool) -> tuple[Floats, bool]:
+    """As `parse_numbers`; also say whether decimal commas were `shown`, before or in this chunk."""
     if (numbers := _plain_numbers(cells)) is not None:
-        return numbers
+        return numbers, shown
     indices, distinct = cells.factorize()
     texts, numbers = distinct.tolist(), np.full(len(distinct) + 1, np.nan)
     with_commas = [text for text in texts if "," in text]
-    decimal_comma = decimal_comma or has_decimal_commas(cells)
-    decimal_comma = decimal_comma and "," not in map(thousands_mark, with_commas)
+    shown = shown or any(map(_has_plain_decimal_comma, with_commas))
+    decimal_comma = shown and "," not in map(thousands_mark, with_commas)
     for at, text in enumerate(texts):
         try:
             if decimal_comma and with_commas and _THOUSANDS_OR_DECIMALS.fullmatch(text):
@@ -90,16 +95,12 @@ def parse_numbers(cells: pd.Series, path: FilePath, *, decimal_comma: bool = Fal
         except ValueError as error:
             row = cells.index[np.argmax(indices == at)]
             raise FileFormatError(f"{cell_place(path, row, cells.name)}: {error}") from None
-    return np.asarray(numbers[indices])
+    return np.asarray(numbers[indices]), shown
 
 
-def has_decimal_commas(cells: pd.Series) -> bool:
-    """Say whether a column of text holds a number, such as "0,5", whose comma leaves no doubt."""
-    with_commas = cells[cells.str.contains(",", regex=False, na=False)]
-    return any(
-        thousands_mark(text) != "," and number_or_none(text) is not None
-        for text in with_commas.unique()
-    )
+def _has_plain_decimal_comma(text: str) -> bool:
+    """Say whether text with a comma is a number, such as "0,5", that leaves no doubt."""
+    return thousands_mark(text) != "," and number_or_none(text) is not None
 
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
