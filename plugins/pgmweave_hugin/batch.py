@@ -2,23 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from pgmweave.arrays import Floats, Ints, ranges
 from pgmweave_hugin.lanewise import LANES, complete_lanes, propagate_lanes, workspace
-from pgmweave_hugin.plan import Case, Plan
+from pgmweave_hugin.plan import Plan
 from pgmweave_hugin.propagation import SCALED
 from pgmweave_hugin.question import ALL_MARGINALS, EVIDENCE, MPE, SOME_MARGINALS, Question
 from pgmweave_hugin.solver import Solver
 
-# At most this many rows of a block are sampled, and at most one row in this many.
+# About this many rows of a block are sampled, and at most one row in this many.
 _SAMPLES = 8
-
-
-def _samples(solver: Solver, cases: Floats) -> list[Case]:
-    return list(solver.cases_of_rows(cases[:: max(_SAMPLES, len(cases) // _SAMPLES)]))
 
 
 def _in_lanes(solver: Solver, plan: Plan, cases: Floats) -> tuple[Floats, bool, Floats]:
@@ -33,7 +28,7 @@ def marginals(solver: Solver, cases: Floats, targets: Sequence[int]) -> tuple[Fl
     network, question = solver.network, Question(SOME_MARGINALS, tuple(targets))
     asked = list(targets)
     states = ranges(network.state_starts[asked], network.cardinalities[asked])
-    samples = partial(_samples, solver, cases)
+    samples = solver.cases_of_rows(cases[:: max(_SAMPLES, len(cases) // _SAMPLES)])
     if not (plan := solver.planner.batch_plan(question, len(cases), LANES, samples)):
         posteriors, logs = _marginals_by_row(solver, question, cases)
         return posteriors.take(states, axis=1), logs

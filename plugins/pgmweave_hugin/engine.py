@@ -32,7 +32,7 @@ from pgmweave_hugin.tree import JunctionTree, junction_tree, order_positions
 from pgmweave_hugin.triangulation import rule_of
 from pgmweave_hugin.whole_table import WholeTable
 
-_COMPILED = ("_solver", "_small_plan", "_whole_table")
+_COMPILED = ("_solver", "_small_plan", "_whole_table", "_parents_first")
 
 
 class HuginEngine(Engine[Network]):

@@ -94,18 +94,18 @@ class Planner:
         return self.source, self._rule, self._given_ranks, most_entries, self._limits.sure_bytes
 
     def batch_plan(
-        self, question: Question, rows: int, lanes: int, samples: Callable[[], list[Case]] = list
+        self, question: Question, rows: int, lanes: int, samples: Iterable[Case] = ()
     ) -> Plan | None:
         """Return a standing plan, if running it in lanes would beat answering each row.
 
-        `samples` returns some of the rows, whose evidence may leave little of the tree.
+        `samples` are some of the rows, read only if their evidence could decide.
         """
         gain = LANE_GAIN * rows / (lanes * math.ceil(rows / lanes) or 1)
         planning = planning_cost(len(self.network.scopes))
         plan = self._standing_within(question, gain * planning) if gain >= 1 else None
         if not plan or lanes * plan.outline.entries > min(_MOST_LANE_ENTRIES, self._limits.entries):
             return None
-        if cost_of(plan) <= planning or not (cases := samples()):
+        if cost_of(plan) <= planning or not (cases := list(samples)):
             return plan
         alone = accumulate(self._cost_alone(question, case) for case in cases)
         return plan if any(gain * total >= cost_of(plan) * len(cases) for total in alone) else None

@@ -52,7 +52,7 @@ def test_lanes_are_taken_only_where_the_evidence_leaves_much_of_the_tree(rows, o
     rng, engine = np.random.default_rng(0), pw.engine(shapes.two_layers(16, 200, 3), "hugin")
     cases = np.where(rng.random((rows, 216)) < observed, 0.0, math.nan)
     solver, question = engine._solver, Question(SOME_MARGINALS, tuple(range(216)))
-    plan = solver.planner.batch_plan(question, rows, 16, lambda: list(solver.cases_of_rows(cases)))
+    plan = solver.planner.batch_plan(question, rows, 16, solver.cases_of_rows(cases))
     assert bool(plan) == in_lanes
     posteriors = engine.compute_batch_marginals(cases, range(216))[0]
     single = engine.marginals(dict.fromkeys(np.flatnonzero(cases[-1] == 0), 0), range(216))
