@@ -7,6 +7,8 @@ import bayesian
 import numpy as np
 import pyagrum
 
+ALGORITHMS = ("LazyPropagation", "ShaferShenoyInference")
+
 
 def agrum_network(network):
     """Return a pyAgrum BayesNet whose node ids are our positions. Keep it in a variable."""

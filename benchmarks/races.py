@@ -12,7 +12,7 @@ import numpy as np
 
 import pgmweave as pw
 from harness import per_case
-from peers import Agrum, BayesianCpp, agrum_network
+from peers import ALGORITHMS, Agrum, BayesianCpp, agrum_network
 
 PEER_MEMORY, PEER_SECONDS = 16 << 30, 15
 
@@ -71,8 +71,7 @@ def time_cases(name, ask, cases):
 def fastest_peer(network, query, cases):
     """Time every peer that has `query`. The answers returned are pyAgrum's, which are float64."""
     model = agrum_network(network)
-    algorithms = ("LazyPropagation", "ShaferShenoyInference")
-    peers = [partial(Agrum, model, name, threads) for name in algorithms for threads in (1, 2)]
+    peers = [partial(Agrum, model, name, threads) for name in ALGORITHMS for threads in (1, 2)]
     peers += [partial(BayesianCpp, network)] * hasattr(BayesianCpp, query)
 
     def race(build):

@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import pgmweave as pw
 from harness import Figure, Row, geometric_mean, seconds
-from peers import Agrum, agrum_network
+from peers import ALGORITHMS, Agrum, agrum_network
 from pgmweave_dimension import NetworkEmbedding, dimension
 from pgmweave_hugin import junction_tree, ordering
 from pgmweave_hyper import decompose
@@ -27,7 +27,6 @@ from support.graphs import network_on
 SMALL = ["asia", "alarm", "insurance", "hailfinder", "win95pts", "water", "andes", "pigs"]
 LARGE = ["barley", "diabetes", "munin2", "munin"]
 EDITED = ["alarm", "andes", "pigs", "munin2", "munin"]
-ALGORITHMS = ("LazyPropagation", "ShaferShenoyInference")
 CASES, EDITS, SHUFFLES, ROWS = 10, 12, 5, 10_000
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgmweave.arrays import Name
-from pgmweave.errors import OptionError, UnknownOptionError
+from pgmweave.errors import OptionError, QueryError, UnknownOptionError
 from pgmweave.specs import deferred
 
 _Parameter = inspect.Parameter
@@ -60,6 +60,12 @@ def listed_names(given: Any) -> Collection[Name]:
         return ()
     is_lone = isinstance(given, str) or not isinstance(given, Iterable)
     return dict.fromkeys([given] if is_lone else given)
+
+
+def check_keyed(given: Any, what: str, error: type[Exception] = QueryError) -> None:
+    """Refuse an argument that is not a dict by variable."""
+    if not hasattr(given, "items"):
+        raise error(f"{what} must be a dict keyed by variable, not {type(given).__name__}")
 
 
 def random_generator(seed: Any) -> np.random.Generator:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pgmweave.arguments import check_keyed
 from pgmweave.arrays import Floats, Name
 from pgmweave.errors import ImpossibleEvidenceError, QueryError
 from pgmweave.labelled import in_state_order
@@ -49,10 +50,12 @@ class Findings:
                     else:
                         observed[position] = model.encode(variable, state)
             except (KeyError, TypeError, AttributeError):
-                for variable, value in _items(evidence, "evidence"):
+                check_keyed(evidence, "evidence")
+                for variable, value in evidence.items():
                     observed[model.index(variable)] = model.encode(variable, value)
         if likelihoods is not None:
-            for variable, weights in _items(likelihoods, "likelihoods"):
+            check_keyed(likelihoods, "likelihoods")
+            for variable, weights in likelihoods.items():
                 self._weigh(variable, weights)
 
     def _weigh(self, variable: Name, given: Any) -> None:
@@ -97,9 +100,3 @@ class Findings:
         return ImpossibleEvidenceError(
             f"the evidence is impossible (it has probability zero): {', '.join(parts)}"
         )
-
-
-def _items(mapping: Any, what: str) -> Any:
-    if not hasattr(mapping, "items"):
-        raise QueryError(f"{what} must be a dict keyed by variable, not {type(mapping).__name__}")
-    return mapping.items()

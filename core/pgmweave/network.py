@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgmweave import notebook
+from pgmweave.arguments import check_keyed
 from pgmweave.arrays import Floats, Ints, Name
 from pgmweave.entries import bad_entries, normalise_rows
 from pgmweave.errors import ModelError, UnsupportedError, hint
@@ -15,7 +16,7 @@ from pgmweave.labelled import in_state_order
 from pgmweave.memory import check_axes
 from pgmweave.model import Model
 from pgmweave.report import Finding
-from pgmweave.structure import check_keyed, graph_problems
+from pgmweave.structure import graph_problems
 
 # pgmpy's check is numpy.allclose(atol=0.01), whose relative term adds 1e-5.
 ROW_TOLERANCE = 0.01 + 1e-5
@@ -64,7 +65,7 @@ class Network(Model):
     ) -> None:
         _check_listings(states, "states")
         _check_listings(parents or {}, "parents")
-        check_keyed(cpts or {}, "cpts")
+        check_keyed(cpts or {}, "cpts", ModelError)
         super().__init__("bayesian" if factors is None else "markov", states)
         problems: list[Finding] = []
         if not all(self.state_names):
@@ -248,7 +249,7 @@ class Network(Model):
 
 
 def _check_listings(listings: Any, what: str) -> None:
-    check_keyed(listings, what)
+    check_keyed(listings, what, ModelError)
     if {list, tuple}.issuperset(map(type, listings.values())):
         return
     for variable, names in listings.items():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pgmweave.arguments import check_keyed
 from pgmweave.arrays import Floats, Name
 from pgmweave.errors import ModelError, UnsupportedError, hint
 from pgmweave.report import Finding
@@ -32,7 +33,7 @@ class Structure:
     attributes: Mapping[Name, Mapping[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_keyed(self.parents, "parents")
+        check_keyed(self.parents, "parents", ModelError)
         if problems := list(graph_problems(self.parents)):
             raise ModelError.of(problems)
 
@@ -55,12 +56,6 @@ class Structure:
             states_in(attributes),
             attributes=attributes,
         )
-
-
-def check_keyed(given: Any, what: str, error: type[Exception] = ModelError) -> None:
-    """Refuse an argument that is not a dict by variable."""
-    if not hasattr(given, "items"):
-        raise error(f"{what} must be a dict keyed by variable, not {type(given).__name__}")
 
 
 def states_in(attributes: Mapping[Name, Mapping[str, Any]]) -> dict[Name, tuple[Name, ...]]:

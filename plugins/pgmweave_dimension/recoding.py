@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import pgmweave as pw
+from pgmweave.arguments import check_keyed
 from pgmweave.arrays import Floats, Name
-from pgmweave.structure import check_keyed
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Recoding:
 
     def encode(self, assignment: Mapping[Name, Name]) -> dict[Name, int]:
         """Translate evidence, or a whole assignment, into bits."""
-        check_keyed(assignment, "the assignment", pw.QueryError)
+        check_keyed(assignment, "the assignment")
         encoded = {}
         for variable, state in assignment.items():
             code = int(self.original.encode(variable, state))
@@ -37,7 +37,7 @@ class Recoding:
 
     def decode(self, assignment: Mapping[Name, Name]) -> dict[Name, Name]:
         """Translate bits back into states. A variable's bits must be all there or all absent."""
-        check_keyed(assignment, "the assignment", pw.QueryError)
+        check_keyed(assignment, "the assignment")
         values = {bit: int(self.network.encode(bit, value)) for bit, value in assignment.items()}
         decoded = {}
         for variable, bits in self.bits.items():
