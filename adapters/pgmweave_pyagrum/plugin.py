@@ -1,15 +1,8 @@
 """Registers the converters and the reference engine."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from pgmweave import ConverterSpec, EngineSpec, deferred, defined_in, hookimpl, require
-
-
-class _needing_pyagrum(deferred):
-    def __call__(self, /, *args: Any, **options: Any) -> Any:
-        require("pyagrum", "pyagrum")
-        return super().__call__(*args, **options)
+from pgmweave import ConverterSpec, EngineSpec, deferred, defined_in, hookimpl
 
 
 @hookimpl
@@ -34,14 +27,14 @@ def pgmweave_converters() -> Iterator[ConverterSpec]:
     yield ConverterSpec(
         "network-to-pyagrum",
         "A network as a pyAgrum BayesNet or MarkovRandomField",
-        factory=_needing_pyagrum("pgmweave_pyagrum.to_pyagrum:from_network"),
+        factory=deferred("pgmweave_pyagrum.to_pyagrum:from_network", extra="pyagrum"),
         source="network",
         target="pyagrum",
     )
     yield ConverterSpec(
         "diagram-to-pyagrum",
         "An influence diagram as pyAgrum's",
-        factory=_needing_pyagrum("pgmweave_pyagrum.to_pyagrum:from_diagram"),
+        factory=deferred("pgmweave_pyagrum.to_pyagrum:from_diagram", extra="pyagrum"),
         source="diagram",
         target="pyagrum",
     )
@@ -52,7 +45,7 @@ def pgmweave_engines() -> Iterator[EngineSpec]:
     yield EngineSpec(
         "pyagrum",
         "pyAgrum's lazy propagation; a reference for networks",
-        factory=_needing_pyagrum("pgmweave_pyagrum.engine:PyagrumEngine"),
+        factory=deferred("pgmweave_pyagrum.engine:PyagrumEngine", extra="pyagrum"),
         kinds=("bayesian", "markov"),
         capabilities=("marginals", "joint", "map", "log_evidence"),
         reference=True,

@@ -1,17 +1,8 @@
 """Registers the converters and the reference engine."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
-from pgmweave import ConverterSpec, EngineSpec, deferred, defined_in, hookimpl, require
-
-
-@dataclass(frozen=True)
-class _needing_spflow(deferred):
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        require("spflow", "spflow")
-        return super().__call__(*args, **options)
+from pgmweave import ConverterSpec, EngineSpec, deferred, defined_in, hookimpl
 
 
 @hookimpl
@@ -27,7 +18,7 @@ def pgmweave_converters() -> Iterator[ConverterSpec]:
     yield ConverterSpec(
         "circuit-to-spflow",
         "A circuit as a trainable SPFlow 1.1 module",
-        factory=_needing_spflow("pgmweave_spflow.to_modules:to_spflow"),
+        factory=deferred("pgmweave_spflow.to_modules:to_spflow", extra="spflow"),
         source="circuit",
         target="spflow",
     )
@@ -53,7 +44,7 @@ def pgmweave_engines() -> Iterator[EngineSpec]:
     yield EngineSpec(
         "spflow",
         "SPFlow's own likelihoods; a reference for circuits",
-        factory=_needing_spflow("pgmweave_spflow.engine:SPFlowEngine"),
+        factory=deferred("pgmweave_spflow.engine:SPFlowEngine", extra="spflow"),
         kinds=("circuit",),
         capabilities=("marginals", "joint", "map", "log_evidence"),
         reference=True,

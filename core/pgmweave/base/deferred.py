@@ -5,16 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from pgmweave.base.errors import MissingExtraError
+from pgmweave.base.errors import MissingExtraError, require
 
 
 @dataclass(frozen=True)
 class deferred:
-    """A callable, given as "module:name", that is imported when first called."""
+    """A callable, given as "module:name", that is imported when first called.
+
+    `extra` names an optional package that it needs, and the extra of that name which installs it.
+    """
 
     address: str
+    extra: str = ""
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
+        if self.extra:
+            require(self.extra, self.extra)
         return self.function(*args, **options)
 
     @cached_property

@@ -103,3 +103,9 @@ def test_an_approximate_engine_promises_no_bounds_that_it_does_not_know():
     registry.register(plugin_with(lambda: engine_spec("rough", exact=False)), "a")
     bounds = pw.engine(asia(), "rough", registry=registry).log_evidence_bounds()
     assert bounds == (-float("inf"), float("inf"))
+
+
+def test_a_deferred_factory_names_the_extra_that_it_lacks():
+    assert pw.deferred("math:sqrt", extra="math")(4) == 2
+    with pytest.raises(pw.MissingExtraError, match=r"pgmweave\[absent_extra\]"):
+        pw.deferred("math:sqrt", extra="absent_extra")(4)
