@@ -29,5 +29,3 @@ def convert(path: Path, output: Path, source: str | None, target: str | None) ->
     hidden = len(model.variables) - len(given.variables)
     note = f", {hidden:,} of them hidden and standing for sums" if hidden else ""
     click.echo(f"Wrote {output}: {len(model.variables):,} variables{note}", err=True)
-    if lost := spec.losses(model):
-        click.echo(f"Not kept, as {spec.name} cannot hold them: {'; '.join(lost)}", err=True)

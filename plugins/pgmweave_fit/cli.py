@@ -116,8 +116,6 @@ def fit(
     if picture:
         pw.plot(network if has_graph else network.report, picture)
     click.echo(f"Wrote {output}", err=True)
-    if "experience counts" in format_of(output, None, pw.installed()).losses(network):
-        click.echo("Its format does not keep experience counts; .net and .dne do", err=True)
 
 
 def _model(paths: list[Path], options: dict[str, Any]) -> Any:

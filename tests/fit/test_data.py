@@ -167,9 +167,9 @@ def test_the_command_fits_a_model(folder):
 
 def test_the_command_says_when_the_format_loses_the_experience(folder):
     options = "asia.bif", "cases.csv", "--experience", "-o"
-    assert "does not keep experience counts" in run(*options, "out.xdsl")
-    assert "does not keep experience counts" in run(*options, "out.bif")
-    assert "does not keep" not in run(*options, "out.net")
+    assert "cannot hold them: experience counts" in run(*options, "out.xdsl")
+    assert "cannot hold them: experience counts" in run(*options, "out.bif")
+    assert "Not kept" not in run(*options, "out.net")
 
 
 def test_the_command_takes_a_graph(folder, tmp_path):

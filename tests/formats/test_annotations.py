@@ -263,3 +263,14 @@ def test_hugin_weights_and_positions_stay_as_they_were_typed(tmp_path):
     assert "(10.0 30.0)" in saved
     changed = model.with_parameters([0.6, 0.4, 0.5, 0.5, 1])
     assert_same(round_trip(changed, "net"), changed)
+
+
+@pytest.mark.parametrize("format", [*FORMATS, "uai"])
+def test_saving_says_what_is_not_kept(format, tmp_path, caplog):
+    plain = pw.Network({"x": ["a", "b"]}, {}, {"x": [0.5, 0.5]})
+    counted = plain.with_annotations(pw.Annotations({"x": pw.Annotation(experience=(9.0,))}))
+    pw.save(plain, path := tmp_path / f"a.{format}")
+    assert not caplog.records
+    pw.save(counted, path)
+    is_lost = pw.load(path).annotations["x"].experience is None
+    assert ["experience counts" in message for message in caplog.messages] == [True] * is_lost

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pgmweave import Annotation, InfluenceDiagram, Model
+from pgmweave import Annotation, InfluenceDiagram, Model, Network
 from pgmweave_formats.nodes.outline import Dialect, nodes_of, remembered
 
 _FIELDS = {
     "title": "titles",
     "comment": "comments",
     "position": "positions",
-    "experience": "experience counts",
+    "experience": "experience counts (.net and .dne keep them)",
 }
 # These are an `Annotation`'s own fields again, or follow from the model.
 _REPEATED = {"title", "label", "comment", "hr_desc", "position", "kind", "discrete", "chance"}
@@ -50,7 +50,7 @@ def losses(dialect: Dialect, model: Model) -> list[str]:
         lost += _foreign(note, dialect.name)
     for kept in whole.kept.values():
         lost += kept.get("_lost", ())
-    if model.kind != "markov":
+    if not isinstance(model, Network) or model.noisy:
         nodes = nodes_of(model)
         if any(it.noisy and not dialect.stays_noisy(it.noisy, it.note) for it in nodes):
             lost.append("the form of noisy-MAX nodes (their whole tables are written)")

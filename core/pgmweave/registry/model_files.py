@@ -1,5 +1,6 @@
 """Loading and saving, through the registered formats."""
 
+import logging
 import os
 from collections.abc import Callable
 from functools import partial
@@ -69,7 +70,8 @@ def save(
 ) -> None:
     """Write a model atomically. The suffix names the format, and .gz is compressed.
 
-    Saving over the file that the model came from is refused if any of it would be lost.
+    A warning lists what the format cannot hold. Saving over the file that the model came from is
+    refused if any of it would be lost.
     """
     spec = format_of(path, format, registry or installed())
     model = native(model, registry=registry)
@@ -79,11 +81,16 @@ def save(
         raise UnsupportedError(
             f"{path}: cannot write a {model.kind} model as {spec.name}; use {', '.join(fitting)}"
         )
-    if _is_same_file(path, model.annotations.source) and (lost := spec.losses(model)):
+    lost = spec.losses(model)
+    if lost and _is_same_file(path, model.annotations.source):
         raise UnsupportedError(
             f"{path}: saving over it as {spec.name} would lose {', '.join(lost)}; name a new file"
         )
     write_bytes(path, spec.write(model))
+    if lost:
+        logging.getLogger("pgmweave").warning(
+            "Not kept in %s, as %s cannot hold them: %s", path, spec.name, "; ".join(lost)
+        )
 
 
 def _is_same_file(path: FilePath, other: str) -> bool:

@@ -88,7 +88,9 @@ class FormatSpec(Spec):
         """List what this format cannot hold of a model."""
         if self.lost:
             return self.lost(model)
-        return [] if model.annotations.is_blank else ["titles, comments and layout"]
+        notes = model.annotations
+        lost = [] if notes.is_blank else ["titles, comments and layout"]
+        return lost + ["experience counts"] * any(note.experience for note in notes.values())
 
 
 @dataclass(frozen=True, kw_only=True)
