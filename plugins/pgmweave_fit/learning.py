@@ -20,7 +20,7 @@ from pgmweave.toolkit import (
     random_generator,
     whole_number,
 )
-from pgmweave_fit.data.source import Block, Source, frame_of_array, is_path
+from pgmweave_fit.data.source import Block, Source, column_of_counts, frame_of_array, is_path
 from pgmweave_fit.data.states import listed_states, states_shown
 from pgmweave_fit.fitting.counting import Counter
 from pgmweave_fit.fitting.fit import Fitting, Settings
@@ -36,6 +36,8 @@ from pgmweave_fit.search.scores import Arcs, Scores
 MOST_VARIABLES = 5000
 # The share of the progress that the searches get.
 _SEARCHING = 0.9
+# A search holds about so many bytes for each cell.
+_BYTES_PER_CELL = 16
 
 
 def learn_network(
@@ -141,20 +143,43 @@ def _read(
         raise pw.QueryError(
             f"two columns are called {frame.columns[frame.columns.duplicated()][0]!r}"
         )
+    path = data if is_path(data) else None
+    unlisted = set(frame.columns) - {*stated, *dropped}
+    counts = column_of_counts(unlisted, path)
+    # Netica numbers its cases in "IDnum".
+    dropped = [*dropped, *unlisted & {"IDnum", counts}]
     names = [name for name in frame.columns.tolist() if name not in dropped]
     if len(names) > MOST_VARIABLES:
         raise pw.TooLargeError(
             f"there are {len(names):,} columns, over the limit of {MOST_VARIABLES:,}"
         )
-    source = Source(frame, names, keep=frame.columns, path=data if is_path(data) else None)
+    source = Source(frame, names, counts, keep=frame.columns, path=path)
     stated |= states_shown(source, [name for name in names if name not in stated], bins)
     model = pw.Model("bayesian", {name: stated[name] for name in names if name in stated})
     if not (model.variables and len(frame)):
         with source.naming():
             raise pw.QueryError("there are no cases to learn from")
-    codes = np.concatenate([block.codes for block in source.blocks(model)], axis=1)
-    cases = Block(codes, np.ones(len(frame)), frame.index)
-    return model, cases.take(codes.max(axis=0) >= 0), source.ignored
+    codes, weights, _ = zip(*source.blocks(model), strict=True)
+    cases = Block(np.concatenate(codes, axis=1), np.concatenate(weights), frame.index)
+    if counts:
+        with source.naming():
+            cases = _repeated(cases, counts)
+    return model, cases.take(cases.codes.max(axis=0) >= 0), source.ignored
+
+
+def _repeated(cases: Block, column: Name) -> Block:
+    """Return each case as often as its weight says, since the searches take no weights."""
+    codes, counts, labels = cases
+    for at in np.flatnonzero(counts != np.rint(counts)):
+        raise pw.QueryError(
+            f"row {labels.tolist()[at]!r}: {column!r} must be a whole number to learn a graph, "
+            f"not {counts[at]}; round it, or leave it out (--drop)"
+        )
+    if not (total := sum(map(int, counts))):
+        raise pw.QueryError("there are no cases to learn from")
+    pw.check_memory(_BYTES_PER_CELL * total * (len(codes) + 1), f"learning from {total:,} cases")
+    rows = np.repeat(np.arange(len(counts)), counts.astype(np.int64))
+    return Block(codes.take(rows, axis=1), np.ones(total), labels[rows])
 
 
 def _network(model: pw.Model, arcs: Arcs, tables: list[Floats] | None) -> pw.Network:

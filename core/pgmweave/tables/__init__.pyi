@@ -12,6 +12,7 @@ from .spelling import fold as fold
 from .spelling import is_gap as is_gap
 from .spelling import number_or_none as number_or_none
 from .spelling import parse_number as parse_number
+from .spelling import without_gaps as without_gaps
 from .times import dtype_name as dtype_name
 from .times import seconds_of as seconds_of
 from .writer import table_writer as table_writer

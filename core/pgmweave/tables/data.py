@@ -20,10 +20,11 @@ from pgmweave.tables.spelling import (
     fold,
     is_gap,
     number_or_none,
+    without_gaps,
 )
 
-# Text that is only ever a gap. "NA" beside other text may be a state, such as a region.
-_PLAIN_GAPS = ["?"]
+# Among text, only marks are gaps. "NA" may be a state, such as a region.
+_MARKS = frozenset("?*")
 # With a third point, it could be an address.
 _MILLIONS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}\.\d{3}")
 # A few whole numbers beside a word, such as 2, 4 and "more", are states.
@@ -80,8 +81,11 @@ def _ends_in_totals(frame: pd.DataFrame) -> bool:
 
 def _typed(frame: pd.DataFrame, name: Name, reader: NumberReader) -> Any:
     cells = frame[name]
-    if plain_numbers(cells) is None and not _are_measurements(cells.dropna().unique()):
-        return cells.mask(cells.isin(_PLAIN_GAPS))
+    if plain_numbers(cells) is None:
+        texts = [text for text in cells.unique().tolist() if isinstance(text, str)]
+        if not _are_measurements(texts):
+            marks = _MARKS.intersection(texts)
+            return cells.mask(cells.isin(marks.difference(without_gaps(texts)))) if marks else cells
     numbers = reader.read(frame, name)
     whole = np.all((numbers == np.rint(numbers)) & (np.abs(numbers) <= 2**53))
     return numbers.astype(np.int64) if whole else numbers

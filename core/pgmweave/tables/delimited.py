@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pgmweave.base.errors import FileFormatError, TooLargeError
-from pgmweave.base.files import FilePath, is_gzipped
+from pgmweave.base.files import FilePath, is_gzipped, plain_suffix
 from pgmweave.tables.layout import HEAD_ROWS, Chunk, Head, Layout, Row, check_width
 from pgmweave.tables.numbers import SEMICOLONS
 from pgmweave.tables.spelling import Spellings, number_or_none
@@ -22,6 +22,8 @@ from pgmweave.tables.text import TEXT, unescaped
 
 # The likeliest last: text and numbers hold commas far more often than they hold the others.
 _SEPARATORS = "\t;|,"
+# The case files of Netica, Hugin and GeNIe may have only spaces between their cells.
+_SPACED_SUFFIXES = (".cas", ".dat", ".txt")
 # A piece takes many times its size once parsed, but each of its columns has a fixed cost.
 _PIECE_CHARACTERS, _CHARACTERS_PER_COLUMN = 8 << 20, 64 << 10
 MAX_LINE_CHARACTERS = 16 << 20
@@ -38,9 +40,12 @@ def open_delimited(
         ) as stream,
     ):
         lines = list(islice(_lines(stream), HEAD_ROWS))
-        heads = {separator: Head(_loose_rows(lines, separator), known) for separator in _SEPARATORS}
-        separator = max(heads, key=lambda candidate: heads[candidate].merit)
-        layout = heads[separator].layout(header)
+        if plain_suffix(path) == ".cas":
+            # Netica's comments have words and commas enough to pass for the header.
+            lines = ["\n" if line.startswith("//") else line for line in lines]
+        separator, layout = _likeliest(_SEPARATORS, lines, known, header)
+        if layout.width == 1 and plain_suffix(path) in _SPACED_SUFFIXES:
+            separator, layout = _likeliest(separator + " ", lines, known, header)
         if separator == ";":
             layout.attrs[SEMICOLONS] = True
         if separator == "," and layout.width == 2:
@@ -51,6 +56,14 @@ def open_delimited(
             for chunk in _chunks(lines, stream, separator, layout)
         )
         yield layout, chunks
+
+
+def _likeliest(
+    separators: str, lines: list[str], known: Spellings, header: bool | None
+) -> tuple[str, Layout]:
+    heads = {separator: Head(_loose_rows(lines, separator), known) for separator in separators}
+    separator = max(heads, key=lambda candidate: heads[candidate].merit)
+    return separator, heads[separator].layout(header)
 
 
 def _refuse_lone_decimal_column(lines: list[str]) -> None:

@@ -3,14 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 from pgmweave.base.arrays import Name
 
-# What R, Weka, SQL, pandas and spreadsheets write for a missing value.
-GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+# What R, Weka, Netica, Hugin, SQL, pandas and spreadsheets write for a missing value.
+GAPS = frozenset({"", "?", "*", "na", "n/a", "#n/a", "<na>", "nan", "null"})
+# Beside one of these, "*" is a rating or an operator.
+_KIN_OF_A_STAR = frozenset({"**", "***", "****", "*****", "/"})
 
 #: A number whose points may be a decimal point or set its thousands apart.
 POINT_OR_THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+"
@@ -37,6 +39,18 @@ def fold(name: object) -> str:
 def is_gap(text: str) -> bool:
     """Say whether a cell's text stands for a missing value."""
     return fold(text) in GAPS
+
+
+def without_gaps(values: Collection[Name]) -> list[Name]:
+    """Return those of a column's distinct values that do not stand for a missing one.
+
+    Beside "EU" and "AS", "NA" is a code, and beside "**", "*" is a rating.
+    """
+    others = [value for value in values if not (isinstance(value, str) and is_gap(value))]
+    if "*" in values and not _KIN_OF_A_STAR.isdisjoint(others):
+        return [*others, "*"]
+    are_codes = others and all(re.fullmatch("[A-Z]{2}", str(value)) for value in others)
+    return [*others, "NA"] if are_codes and "NA" in values and "NO" not in others else others
 
 
 def thousands_mark(text: str) -> str:

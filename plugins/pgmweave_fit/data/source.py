@@ -1,5 +1,6 @@
 """Cases from a frame, an array, a file or a Dask frame, a piece at a time."""
 
+import logging
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 import pgmweave as pw
 from pgmweave.batch import encode_cases, match_columns
 from pgmweave.tables import Spellings, as_pandas, check_gaps, naming, read_chunks
-from pgmweave.toolkit import FilePath, Floats, Name, Progress, array_columns, ignore
+from pgmweave.toolkit import FilePath, Floats, Name, Progress, array_columns, ignore, plain_suffix
 from pgmweave_fit.data.intervals import numbers_in
 
 #: State positions shaped (variables, rows), with -1 for a gap.
@@ -38,7 +39,8 @@ class Source:
     """A table that can be read more than once.
 
     Args:
-        weights: The name of a column, or a number for each row.
+        weights: The name of a column, or a number for each row. By default, a case file's own
+            column of counts.
         path: The file that a frame was read from.
 
     Attributes:
@@ -60,9 +62,10 @@ class Source:
         self._data = data if is_path(data) or self._is_lazy else as_pandas(data)
         self._variables, self._sheet = tuple(variables), sheet
         is_column = isinstance(weights, str | int)
-        self._weight_column = weights if is_column else None
+        self._weight_column: Name | None = weights if is_column else None
         self._weights = None if is_column or weights is None else self._in_row_order(weights)
         self.keep = (*keep, *[weights] * is_column)
+        self._may_have_counts = weights is None
         self.ignored: tuple[Name, ...] = ()
 
     def naming(self) -> AbstractContextManager[None]:
@@ -116,6 +119,9 @@ class Source:
             return
         columns = match_columns(model, table, self.keep)
         others = table.columns.delete(list(columns.values()))
+        if self._may_have_counts:
+            self._may_have_counts = False
+            self._weight_column = column_of_counts(set(others) - set(self.keep), self.path)
         self.ignored = tuple(name for name in others if name != self._weight_column)
         step = max(_CELLS_AT_ONCE // max(len(model.variables), 1), 1)
         if len(table) > step:
@@ -163,6 +169,16 @@ def _codes(positions: Floats, kind: np.dtype[Any]) -> Codes:
 
 def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def column_of_counts(headings: Collection[Name], path: FilePath | None) -> str | None:
+    """Return the column in which Netica or Hugin says how many cases each row stands for."""
+    # Outside Hugin's files, "#" mostly numbers the rows.
+    for name in ("NumCases", "#") if path and plain_suffix(path) == ".dat" else ("NumCases",):
+        if name in headings:
+            logging.getLogger("pgmweave").info("Each row counts as often as %r says.", name)
+            return name
+    return None
 
 
 def checked_weights(cells: pd.Series) -> Floats:

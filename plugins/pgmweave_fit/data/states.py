@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import pgmweave as pw
-from pgmweave.tables import NumberReader, Spellings, fold, is_gap, number_or_none
+from pgmweave.tables import NumberReader, Spellings, fold, is_gap, number_or_none, without_gaps
 from pgmweave.toolkit import Name, check_keyed, whole_number
 from pgmweave_fit.data.intervals import equal_shares, interval_states, numbers_in, usual_bins
 from pgmweave_fit.data.source import Source
@@ -118,7 +118,7 @@ class _Column:
         if self._categories:
             self._check_size(len(self._categories))
             return tuple(self._categories)
-        values = _without_gaps(self._counts)
+        values = without_gaps(self._counts)
         if gaps := sorted(map(str, self._counts.keys() - values)):
             _LOG.info("In the column %r, these are read as gaps: %s", self._name, gaps)
         numbers = _numbers(values)
@@ -232,13 +232,6 @@ def _are_measurements(distinct: Any, cases: float) -> bool:
 
 def _numbers(values: Iterable[Any]) -> Any:
     return numbers_in(pd.Index(list(values), dtype=object, tupleize_cols=False))
-
-
-def _without_gaps(values: Collection[Name]) -> list[Name]:
-    """Leave out what R, Weka and SQL write for a gap. Beside "EU" and "AS", "NA" is a code."""
-    others = [value for value in values if not (isinstance(value, str) and is_gap(value))]
-    are_codes = others and all(re.fullmatch("[A-Z]{2}", str(value)) for value in others)
-    return [*others, "NA"] if are_codes and "NA" in values and "NO" not in others else others
 
 
 def _plain(number: Any) -> Name:
