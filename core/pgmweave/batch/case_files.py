@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable, Collection, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pgmweave.base.arrays import Name
 from pgmweave.base.files import FilePath
@@ -14,6 +15,7 @@ from pgmweave.batch.cases import with_numbers
 from pgmweave.models.model import Model
 from pgmweave.tables import read_chunks
 from pgmweave.tables.numbers import NumberReader
+from pgmweave.tables.text import Typed
 
 _LISTED_COLUMNS = 10
 
@@ -36,11 +38,36 @@ def read_cases(
         sheet=sheet,
         empty_rows=True,
         progress=progress,
+        text=model.positions,
     )
     with closing(chunks):
         reader = NumberReader(source)
         for chunk in _without_padding(model, chunks):
             yield with_numbers(model, chunk, reader)
+
+
+def with_column_types(
+    model: Model, chunks: Iterator[pd.DataFrame]
+) -> Generator[pd.DataFrame, None, None]:
+    """Give the other columns of a workbook the one type that all their cells have, if any.
+
+    That shows only in the last row, so the whole sheet is held.
+    """
+    held = list(chunks)
+    for name in other_columns(model, held[0]):
+        cells = pd.concat([chunk[name] for chunk in held])
+        present = cells.dropna().tolist()
+        if not (present and all(isinstance(cell, Typed) for cell in present)):
+            continue
+        # Arrow would take booleans and dates for the numbers beside them.
+        kinds = {type(cell.value) for cell in present}
+        if len(kinds) == 1 or kinds == {int, float}:
+            with suppress(pa.ArrowInvalid, OverflowError):
+                values = pa.array([getattr(cell, "value", None) for cell in cells])
+                typed = pd.Series(pd.arrays.ArrowExtensionArray(values), cells.index)
+                for chunk in held:
+                    chunk[name] = typed.loc[chunk.index]
+    yield from held
 
 
 def other_columns(model: Model, cases: pd.DataFrame) -> list[Name]:

@@ -12,9 +12,10 @@ from pgmweave.base.arrays import Name
 from pgmweave.base.errors import QueryError
 from pgmweave.base.files import FilePath
 from pgmweave.batch.blocks import thread_count
-from pgmweave.batch.case_files import kept_headings, other_columns, read_cases
+from pgmweave.batch.case_files import kept_headings, other_columns, read_cases, with_column_types
 from pgmweave.batch.engine import Engine
 from pgmweave.tables import naming, table_writer
+from pgmweave.tables.formats import format_of
 
 # A table of few columns may have millions of rows in a chunk, and each gets a wide answer.
 _ANSWER_CELLS = 2 << 20
@@ -54,6 +55,8 @@ def predict_file(
     writers = min(threads, _MOST_WRITERS) if threads > 1 else 0
     questions = replace(questions, keep=kept_headings(model, questions.keep))
     tables = read_cases(model, source, questions.keep, sheet, progress)
+    if (format_of(source, "csv"), format_of(target)) == ("xlsx", "parquet"):
+        tables = with_column_types(model, tables)
     with table_writer(target, writers) as write, closing(tables), ThreadPoolExecutor(1) as reader:
         for cases in _read_ahead(tables, reader) if threads > 1 else tables:
             for start in range(0, max(len(cases), 1), step):

@@ -20,11 +20,15 @@ MAX_COLUMNS = 100_000
 
 
 class Chunk(NamedTuple):
-    """Some rows of a file, their numbers in it, and the share of the file read so far."""
+    """Some rows of a file, their numbers in it, and the share of the file read so far.
+
+    A workbook also gives `rows` by number, since Arrow keeps only the text of a `Typed` cell.
+    """
 
     cells: Any
     numbers: Ints
     done: float
+    rows: dict[int, Row] | None = None
 
 
 @dataclass(frozen=True)

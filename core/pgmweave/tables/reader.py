@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,9 @@ from pgmweave.base.files import FilePath
 from pgmweave.tables.delimited import open_delimited
 from pgmweave.tables.formats import format_of, naming
 from pgmweave.tables.frames import GAPS_CONFIRMED
-from pgmweave.tables.layout import Chunk, Layout, check_width
+from pgmweave.tables.layout import Chunk, Layout, Row, check_width
 from pgmweave.tables.spelling import Spellings
-from pgmweave.tables.text import STRING_TYPES, stripped
+from pgmweave.tables.text import STRING_TYPES, Typed, stripped
 
 _PARQUET_CHUNK_CELLS = 2 << 20
 _PARQUET_BUFFER_BYTES = 1 << 16
@@ -58,18 +58,20 @@ def read_chunks(
     sheet: str | None = None,
     empty_rows: bool = False,
     progress: Callable[[float], object] | None = None,
+    text: Collection[Name] | None = None,
 ) -> Generator[pd.DataFrame, None, None]:
     """As `read_table`, in one or more DataFrames of bounded size.
 
     `empty_rows` keeps rows of empty cells; a blank line is one only within a lone column.
-    `progress` is told the share of the file that has been handled.
+    `progress` is told the share of the file that has been handled. If there is `text`, a
+    workbook's other columns hold objects, whose text remembers each number, date and boolean.
     """
     kind = format_of(path, default="csv")
     with naming(path):
         if kind == "parquet":
             frames = _parquet_frames(path, Spellings(known))
         else:
-            frames = _text_frames(path, Spellings(known), header, sheet, empty_rows)
+            frames = _text_frames(path, Spellings(known), header, sheet, empty_rows, text)
         for frame, done in frames:
             yield frame
             if progress:
@@ -77,7 +79,12 @@ def read_chunks(
 
 
 def _text_frames(
-    path: FilePath, known: Spellings, header: bool | None, sheet: str | None, empty_rows: bool
+    path: FilePath,
+    known: Spellings,
+    header: bool | None,
+    sheet: str | None,
+    empty_rows: bool,
+    text: Collection[Name] | None,
 ) -> Iterator[tuple[pd.DataFrame, float]]:
     if format_of(path, default="csv") == "xlsx":
         from pgmweave.tables.workbook import open_workbook
@@ -89,7 +96,10 @@ def _text_frames(
         any_read = False
         for chunk in chunks:
             any_read = True
-            yield _tidy_frame(chunk, layout, empty_rows), chunk.done
+            frame = _tidy_frame(chunk, layout, empty_rows)
+            if chunk.rows and text is not None:
+                _put_back_types(frame, chunk.rows, layout, text)
+            yield frame, chunk.done
         if not any_read:
             yield _tidy_frame(layout.chunk([], 1.0), layout, empty_rows), 1.0
 
@@ -110,6 +120,18 @@ def _tidy_frame(chunk: Chunk, layout: Layout, empty_rows: bool) -> pd.DataFrame:
     frame = _frame(cells, layout.names.values(), numbers)
     frame.attrs |= copy.deepcopy(layout.attrs)
     return frame
+
+
+def _put_back_types(
+    frame: pd.DataFrame, rows: dict[int, Row], layout: Layout, text: Collection[Name]
+) -> None:
+    for column, (at, name) in enumerate(layout.names.items()):
+        if name not in text:
+            cells = [
+                cell if isinstance(cell := rows[number][at], Typed) else tidy
+                for number, tidy in zip(frame.index, frame.iloc[:, column].tolist(), strict=True)
+            ]
+            frame.isetitem(column, pd.Series(cells, frame.index, object))
 
 
 def _parquet_frames(path: FilePath, known: Spellings) -> Iterator[tuple[pd.DataFrame, float]]:

@@ -14,6 +14,13 @@ _FORMULA = r"'*\s*[=+\-@]"
 _HARMLESS = r"^(?:[+-]?[\d.,]+(?:[eE][+-]?\d+)?%?|[+\-/]+)$"
 
 
+class Typed(str):
+    """The text of a workbook's number, date or boolean, which remembers the cell."""
+
+    value: Any
+    number_format: str
+
+
 def may_hold(column: Any, characters: bytes) -> bool:
     """Say, far quicker than a look at each cell, whether any of these bytes may be in a column."""
     contents = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks if len(chunk))

@@ -24,6 +24,7 @@ from pgmweave.base.memory import format_bytes
 from pgmweave.tables.layout import HEAD_ROWS, Chunk, Head, Layout, Row
 from pgmweave.tables.numbers import POINTS_IN_TEXT
 from pgmweave.tables.spelling import POINT_OR_THOUSANDS, Spellings
+from pgmweave.tables.text import Typed
 
 MAX_UNPACKED_BYTES = 2 << 30
 # A worksheet's own limits.
@@ -113,15 +114,25 @@ def _cells(sheet: Any) -> Iterator[Any]:
 
 def _text(cell: Any) -> str:
     value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        is_doubtful = "." in value and re.fullmatch(POINT_OR_THOUSANDS, value.strip())
+        return _Doubtful(value.strip()) if is_doubtful else value
+    number_format = cell.number_format
+    text = Typed(_spelled(value, number_format))
+    text.value, text.number_format = value, number_format
+    return text
+
+
+def _spelled(value: Any, number_format: str) -> str:
     if isinstance(value, bool):
         return str(value).upper()
-    if isinstance(value, int | float) and cell.number_format.endswith("0%"):
+    if isinstance(value, int | float) and number_format.endswith("0%"):
         return f"{(Decimal(str(value)) * 100).normalize():f}%"
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
-    if isinstance(value, str) and "." in value and re.fullmatch(POINT_OR_THOUSANDS, value.strip()):
-        return _Doubtful(value.strip())
-    return "" if value is None else str(value)
+    return str(value)
 
 
 def _padded(rows: list[Row], width: int = 0) -> list[Row]:
@@ -132,27 +143,28 @@ def _padded(rows: list[Row], width: int = 0) -> list[Row]:
 def _chunks(rows: Iterator[Row], layout: Layout, expected: int) -> Iterator[Chunk]:
     number, rest = layout.skipped, islice(rows, layout.skipped, None)
     while piece := list(islice(rest, _CHUNK_CELLS // layout.width)):
-        numbered = enumerate(_padded(piece, layout.width), number + 1)
+        numbered = dict(enumerate(_padded(piece, layout.width), number + 1))
         number += len(piece)
         for row in piece:
             for at, cell in enumerate(row):
                 if type(cell) is _Doubtful and at in layout.names:
                     layout.attrs[POINTS_IN_TEXT].setdefault(str(layout.names[at]), str(cell))
-        yield layout.chunk(numbered, min(number / expected, 1.0))
+        yield layout.chunk(numbered.items(), min(number / expected, 1.0))._replace(rows=numbered)
 
 
 @contextmanager
 def workbook_sink(path: Path) -> Iterator[Callable[[Any], None]]:
-    """Yield a function that appends an Arrow table to the only sheet of a new workbook."""
+    """Yield a function that appends headings and columns to the only sheet of a new workbook."""
     book, written = openpyxl.Workbook(write_only=True), 0
     sheet = book.create_sheet("Sheet1")
 
-    def write(table: Any) -> None:
+    def write(table: tuple[list[str], list[list[Any]]]) -> None:
         nonlocal written
-        rows = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+        names, columns = table
+        rows = list(zip(*columns, strict=True))
         if not written:
-            rows.insert(0, tuple(table.column_names))
-        if written + len(rows) > _MAX_ROWS or table.num_columns > _MAX_COLUMNS:
+            rows.insert(0, tuple(names))
+        if written + len(rows) > _MAX_ROWS or len(names) > _MAX_COLUMNS:
             raise TooLargeError(
                 f"a worksheet holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns; "
                 "write CSV or Parquet"
@@ -180,6 +192,10 @@ def _fit_columns(sheet: Any, rows: list[tuple[Any, ...]]) -> None:
 
 
 def _cell(sheet: Any, value: Any) -> Any:
+    if isinstance(value, Typed):
+        cell = WriteOnlyCell(sheet, value.value)
+        cell.number_format = value.number_format
+        return cell
     # A spreadsheet's numbers are finite and keep 15 digits, and its times have no zone.
     fits = isinstance(value, int | float) and (
         abs(value) < (10**15 if isinstance(value, int) else math.inf)

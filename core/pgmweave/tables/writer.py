@@ -17,7 +17,7 @@ import pyarrow.csv
 from pgmweave.base.files import FilePath, atomic_write, is_gzipped
 from pgmweave.tables.formats import format_of, naming
 from pgmweave.tables.frames import as_pandas
-from pgmweave.tables.text import STRING_TYPES, TEXT, escaped, may_hold
+from pgmweave.tables.text import STRING_TYPES, TEXT, Typed, escaped, may_hold
 
 # Takes one encoded chunk after another.
 Sink: TypeAlias = Callable[[Any], None]
@@ -71,14 +71,25 @@ def table_writer(path: FilePath, threads: int = 0) -> Iterator[Callable[[pd.Data
 
 
 def _encoded(frame: pd.DataFrame, kind: str) -> Any:
-    """Return what the format's sink takes: a header and rows as bytes, or an Arrow table."""
+    """Return what the format's sink takes: a header and rows, lists of cells, or an Arrow table."""
     columns = [_arrow_column(cells) for _, cells in frame.items()]
     if kind != "parquet":
         columns = list(map(_spelled_out, columns))
+    if kind == "xlsx":
+        listed = [_listed(cells, it) for (_, cells), it in zip(frame.items(), columns, strict=True)]
+        return list(map(str, frame.columns)), listed
     table = pa.table(columns, names=list(map(str, frame.columns)))
     if separator := _SEPARATORS.get(kind):
         return _header(table.column_names, separator), _delimited_rows(table, separator)
     return table
+
+
+def _listed(cells: pd.Series, column: Any) -> list[Any]:
+    """Return an Arrow column's values, but for the `cells` that came typed from a workbook."""
+    values: list[Any] = column.to_pylist()
+    if cells.dtype != object:
+        return values
+    return [cell if isinstance(cell, Typed) else it for cell, it in zip(cells, values, strict=True)]
 
 
 def _sink(kind: str, path: Path) -> AbstractContextManager[Sink]:
