@@ -8,10 +8,10 @@ import pandas as pd
 
 from pgmweave import DynamicNetwork, Findings, ImpossibleEvidenceError, Marginals
 from pgmweave.toolkit import Evidence, Likelihoods, Name, check_keyed
-from pgmweave_dynamic.kernels import Results
-from pgmweave_dynamic.passes import Machine
-from pgmweave_dynamic.plans import Plans
-from pgmweave_dynamic.program import Question
+from pgmweave_dynamic.planning.plans import Plans
+from pgmweave_dynamic.planning.program import Question
+from pgmweave_dynamic.running.kernels import Results
+from pgmweave_dynamic.running.passes import Machine
 
 
 class Stream:

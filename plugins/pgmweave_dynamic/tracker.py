@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from pgmweave import DynamicNetwork, QueryError, check_memory, convert, memory_limit
 from pgmweave.batch import decode_cases, match_columns, state_headings
 from pgmweave.toolkit import Floats, Name, listed_names, random_generator, whole_number
-from pgmweave_dynamic.passes import Machine, Pass
-from pgmweave_dynamic.plans import Plans
-from pgmweave_dynamic.program import Question
-from pgmweave_dynamic.sampling import draw_sequences
+from pgmweave_dynamic.planning.plans import Plans
+from pgmweave_dynamic.planning.program import Question
+from pgmweave_dynamic.running.passes import Machine, Pass
+from pgmweave_dynamic.running.sampling import draw_sequences
 from pgmweave_dynamic.sequences import Sequences
 from pgmweave_dynamic.stream import Stream
 

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgmweave as pw
-from pgmweave_dynamic import Tracker, passes
+from pgmweave_dynamic import Tracker
+from pgmweave_dynamic.running import passes
 from support.dynamic import as_hmmlearn, coupled_chains, hidden_chain, random_dynamic
 
 SEEDS = st.integers(0, 10**6)

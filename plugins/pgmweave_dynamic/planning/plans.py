@@ -4,8 +4,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from pgmweave import DynamicNetwork
-from pgmweave_dynamic.program import Part, Question, plan
-from pgmweave_dynamic.tables import Tables
+from pgmweave_dynamic.planning.program import Part, Question, plan
+from pgmweave_dynamic.planning.tables import Tables
 
 _KEPT_PLANS = 16
 

@@ -13,9 +13,9 @@ import numpy as np
 from pgmweave import check_memory, memory_limit
 from pgmweave.jit import interpreted_at_first
 from pgmweave.toolkit import ALWAYS_AVAILABLE, Bools, Floats, Ints, check_interrupt
-from pgmweave_dynamic import chain, kernels
-from pgmweave_dynamic.kernels import LOGS, MAXIMA, PLAIN, TINY, Results, Steps
-from pgmweave_dynamic.program import Part
+from pgmweave_dynamic.planning.program import Part
+from pgmweave_dynamic.running import chain, kernels
+from pgmweave_dynamic.running.kernels import LOGS, MAXIMA, PLAIN, TINY, Results, Steps
 
 # A block takes about so many multiplications, which is well under a second even in logarithms.
 _BLOCK_WORK, _BLOCK_ENTRIES = 5e7, 1 << 16

@@ -1,4 +1,4 @@
-"""Planning: from a model, what is observed and what is asked, to the programs that kernels run."""
+"""From a model, what is observed and what is asked, to the programs that kernels run."""
 
 import math
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ import numpy as np
 
 from pgmweave import check_memory
 from pgmweave.toolkit import Ints, with_ancestors
-from pgmweave_dynamic.kernels import FACTOR, OPERATION, READING, ROUTINE, SELECTOR, Program
-from pgmweave_dynamic.tables import Table, Tables
-from pgmweave_dynamic.tree import FUTURE, UNIT, Product, Scope, StepTree
+from pgmweave_dynamic.planning.layout import FACTOR, OPERATION, READING, ROUTINE, SELECTOR, Program
+from pgmweave_dynamic.planning.tables import Table, Tables
+from pgmweave_dynamic.planning.tree import FUTURE, UNIT, Product, Scope, StepTree
 from pgmweave_hugin import Hypergraph
 
 _PAST = 2

@@ -11,7 +11,8 @@ import numpy as np
 
 from pgmweave.jit import inline, leaf_kernel
 from pgmweave.toolkit import Floats, Ints
-from pgmweave_dynamic.kernels import PLAIN, TINY, Program, Results, Steps, select
+from pgmweave_dynamic.planning.layout import Program
+from pgmweave_dynamic.running.kernels import PLAIN, TINY, Results, Steps, select
 
 # Dividing holds up the next step, so a vector's sum is left to drift this far from 1.
 _DRIFT = 1e-15

@@ -5,7 +5,7 @@ import numpy as np
 from pgmweave import DynamicNetwork
 from pgmweave.jit import interpreted_at_first, leaf_kernel
 from pgmweave.toolkit import Floats, Ints, check_interrupt, starts_of, topological_order
-from pgmweave_dynamic.tables import Tables
+from pgmweave_dynamic.planning.tables import Tables
 
 _BLOCK_DRAWS = 1 << 17
 

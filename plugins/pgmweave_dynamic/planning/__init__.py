@@ -1,0 +1,1 @@
+"""From a model and a question to the program for one step."""
