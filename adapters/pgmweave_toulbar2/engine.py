@@ -3,21 +3,18 @@
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextvars import ContextVar
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import pgmweave as pw
-from pgmweave import Assignment, Engine, Findings, Network
-from pgmweave.toolkit import Evidence, Floats, Likelihoods, Name, positive_number
+from pgmweave import BestFound, Engine, Findings, Network
+from pgmweave.toolkit import Floats, positive_number
 from pgmweave_toulbar2.search import Outcome, Search, check_installed
 
 # An entry here, in the worker's list, and in toulbar2's tables.
 _BYTES_PER_ENTRY = 64
-# What `compute_map` knows beyond the states: their score, and how the search ended.
-_FOUND: ContextVar[tuple[float, Outcome]] = ContextVar("found")
 
 
 class Toulbar2Engine(Engine[Network]):
@@ -30,20 +27,7 @@ class Toulbar2Engine(Engine[Network]):
         super().__init__(pw.convert(model, "network"), max_memory=max_memory)
         self.seconds = positive_number(seconds, "seconds")
 
-    def map(
-        self,
-        evidence: Evidence = None,
-        variables: Iterable[Name] | None = None,
-        likelihoods: Likelihoods = None,
-    ) -> Assignment:
-        result = super().map(evidence, variables, likelihoods)
-        score, outcome = _FOUND.get()
-        weight = Findings(self.model, evidence, likelihoods).log_weight
-        result.exact, result.log_score = outcome.is_proven, score + weight
-        result.upper_bound = max(score, outcome.upper_bound) + weight
-        return result
-
-    def compute_map(self, findings: Findings, targets: Sequence[int]) -> Sequence[int]:
+    def compute_map(self, findings: Findings, targets: Sequence[int]) -> BestFound:
         sizes = self.model.cardinalities.tolist()
         if len(targets) + len(findings.observed) < len(sizes):
             raise pw.UnsupportedError("toulbar2 cannot sum variables out; the engine 'anytime' can")
@@ -61,8 +45,8 @@ class Toulbar2Engine(Engine[Network]):
                 f"there is none; {outcome.failure or 'allow more seconds or max_memory'}"
             )
         score = math.fsum(logs[tuple(states[at] for at in scope)] for scope, logs in factors)
-        _FOUND.set((score, outcome))
-        return [states[free[at]] if at in free else 0 for at in targets]
+        codes = [states[free[at]] if at in free else 0 for at in targets]
+        return BestFound(codes, score, outcome.upper_bound, outcome.is_proven)
 
     def _wait_for(self, search: Search) -> Outcome:
         if threading.current_thread() is not threading.main_thread():

@@ -60,6 +60,8 @@ from .queries.contract import QUERIES as QUERIES
 from .queries.distribution import Distribution as Distribution
 from .queries.findings import Findings as Findings
 from .queries.results import Assignment as Assignment
+from .queries.results import BestFound as BestFound
+from .queries.results import Estimate as Estimate
 from .queries.results import Joint as Joint
 from .queries.results import Marginals as Marginals
 from .registry.api import convert as convert

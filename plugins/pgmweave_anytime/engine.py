@@ -3,24 +3,24 @@
 import itertools
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 import pgmweave as pw
-from pgmweave import Assignment, Engine, Findings, Joint, Marginals, Network, TooLargeError
+from pgmweave import BestFound, Engine, Estimate, Findings, Network, TooLargeError
 from pgmweave.jit import stop_interpreting
-from pgmweave.toolkit import Evidence, Floats, Likelihoods, Name, positive_number, random_generator
+from pgmweave.toolkit import Evidence, Floats, Likelihoods, positive_number, random_generator
 from pgmweave_anytime.budget import Budget, started
 from pgmweave_anytime.queries import posteriors
 from pgmweave_anytime.queries.evidence import LogEvidence, log_evidence
 from pgmweave_anytime.queries.marginal_map import marginal_map
 from pgmweave_anytime.queries.most_probable import most_probable
 from pgmweave_anytime.queries.survey import undecided
+from pgmweave_hugin import HuginEngine
 
 # The exact engine may plan for this share of the time. Its estimates are rough.
 _EXACT_SHARE, _QUICK_SHARE = 0.8, 0.05
@@ -31,9 +31,6 @@ _LEAST_SHARE = 0.25
 _REMEMBERED_CASES = 64
 # A joint's running sums, with their temporaries.
 _COPIES_OF_A_JOINT = 32
-
-# What a `compute_` method knows beyond its answer, for the public method that called it.
-_APPROXIMATION: ContextVar[Any] = ContextVar("approximation", default=None)
 
 
 class AnytimeEngine(Engine[Network]):
@@ -64,54 +61,13 @@ class AnytimeEngine(Engine[Network]):
         random_generator(seed)
         self._seed, self._try_exact, self._use_toulbar2 = seed, try_exact, use_toulbar2
         self._exact, self._quick = (
-            pw.engine(self.model, "hugin", max_memory=self.max_memory, max_seconds=seconds)
-            for seconds in (_EXACT_SHARE * self.seconds, _QUICK_SHARE * self.seconds)
+            cast(
+                HuginEngine,
+                pw.engine(self.model, "hugin", max_memory=self.max_memory, max_seconds=limit),
+            )
+            for limit in (_EXACT_SHARE * self.seconds, _QUICK_SHARE * self.seconds)
         )
         self._totals: dict[Any, LogEvidence] = {}
-
-    def marginals(
-        self,
-        evidence: Evidence = None,
-        variables: Iterable[Name] | None = None,
-        likelihoods: Likelihoods = None,
-    ) -> Marginals:
-        """Return posteriors that are `exact`, or else have `errors`."""
-        result, model = super().marginals(evidence, variables, likelihoods), self.model
-        if (errors := _APPROXIMATION.get()) is not None:
-            result.exact = False
-            for name in result:
-                at = model.index(name)
-                is_known = at in result.findings.observed or len(result[name]) == 1
-                result.errors[name] = (
-                    0.0 if is_known else float(errors[model.state_slices[at]].max())
-                )
-        return result
-
-    def joint(
-        self, variables: Iterable[Name], evidence: Evidence = None, likelihoods: Likelihoods = None
-    ) -> Joint:
-        """Return a joint that is `exact`, or else has an `error`."""
-        result = super().joint(variables, evidence, likelihoods)
-        if (errors := _APPROXIMATION.get()) is not None:
-            result.exact, result.error = False, float(errors.max())
-        return result
-
-    def map(
-        self,
-        evidence: Evidence = None,
-        variables: Iterable[Name] | None = None,
-        likelihoods: Likelihoods = None,
-    ) -> Assignment:
-        """Return the best states found. They are `exact` if that is proven."""
-        result = super().map(evidence, variables, likelihoods)
-        if (best := _APPROXIMATION.get()) is not None:
-            weight = Findings(self.model, evidence, likelihoods).log_weight
-            result.exact, result.log_score = best.exact, best.log_score + weight
-            result.upper_bound = best.upper_bound + weight
-            # An estimate of P(e) may fall below a score, though P(e) cannot.
-            score, normaliser = result.log_score, result.log_normaliser
-            result.log_normaliser = lambda: max(score, normaliser())
-        return result
 
     def log_evidence_bounds(
         self, evidence: Evidence = None, likelihoods: Likelihoods = None
@@ -126,31 +82,29 @@ class AnytimeEngine(Engine[Network]):
     def describe(self) -> dict[str, str]:
         return {"Budget": f"{self.seconds:g} s for each query"}
 
-    def compute_marginals(self, findings: Findings, targets: Sequence[int] | None) -> Floats:
-        start = self._begin()
+    def compute_marginals(
+        self, findings: Findings, targets: Sequence[int] | None
+    ) -> Floats | Estimate:
+        start = self.clock()
         if self._try_exact:
             with suppress(TooLargeError):
                 return self._exact.compute_marginals(findings, targets)
         asked = range(len(self.model.variables)) if targets is None else targets
         with self._rest(start) as (budget, rng):
-            values, errors = posteriors.marginals(findings, asked, budget, rng)
-        _APPROXIMATION.set(errors)
-        return values
+            return posteriors.marginals(findings, asked, budget, rng)
 
-    def compute_joint(self, findings: Findings, targets: Sequence[int]) -> Floats:
-        start = self._begin()
+    def compute_joint(self, findings: Findings, targets: Sequence[int]) -> Floats | Estimate:
+        start = self.clock()
         if self._try_exact:
             with suppress(TooLargeError):
                 return self._exact.compute_joint(findings, targets)
         entries = math.prod(self.model.cardinalities[list(targets)].tolist())
         pw.check_memory(8 * _COPIES_OF_A_JOINT * entries, "estimating the joint", self.max_memory)
         with self._rest(start) as (budget, rng):
-            values, errors = posteriors.joint(findings, targets, budget, rng)
-        _APPROXIMATION.set(errors)
-        return values
+            return posteriors.joint(findings, targets, budget, rng)
 
-    def compute_map(self, findings: Findings, targets: Sequence[int]) -> Sequence[int]:
-        start = self._begin()
+    def compute_map(self, findings: Findings, targets: Sequence[int]) -> Sequence[int] | BestFound:
+        start = self.clock()
         is_mpe = len(targets) + len(findings.observed) == len(self.model.variables)
         if self._try_exact:
             # An MPE's long exact attempt comes later, so that toulbar2 need not wait for it.
@@ -159,11 +113,8 @@ class AnytimeEngine(Engine[Network]):
         with self._rest(start) as (budget, rng):
             if is_mpe:
                 exact = self._exact if self._try_exact else None
-                best = most_probable(findings, targets, budget, rng, exact, self._use_toulbar2)
-            else:
-                best = marginal_map(findings, targets, budget, rng, self._quick)
-        _APPROXIMATION.set(best)
-        return best.codes
+                return most_probable(findings, targets, budget, rng, exact, self._use_toulbar2)
+            return marginal_map(findings, targets, budget, rng, self._quick)
 
     def compute_log_evidence(self, findings: Findings) -> float:
         total = self._total(findings)
@@ -192,10 +143,6 @@ class AnytimeEngine(Engine[Network]):
             total = log_evidence(findings, budget, rng)
         self._totals = dict([*self._totals.items(), (key, total)][-_REMEMBERED_CASES:])
         return total
-
-    def _begin(self) -> float:
-        _APPROXIMATION.set(None)
-        return self.clock()
 
     @contextmanager
     def _rest(self, start: float) -> Iterator[tuple[Budget, np.random.Generator]]:

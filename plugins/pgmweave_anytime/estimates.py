@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from pgmweave import Estimate
 from pgmweave.toolkit import Floats
 
 # Errors are correlated between variables, so each one is given much more than 95%.
@@ -26,13 +27,6 @@ class Run(NamedTuple):
     log_weight: float
     marginals: Floats
     draws: Any
-
-
-class Estimate(NamedTuple):
-    """Probabilities, and the error of each."""
-
-    values: Floats
-    errors: Floats
 
 
 class Pool:

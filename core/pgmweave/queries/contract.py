@@ -13,8 +13,14 @@ from pgmweave.base.errors import ImpossibleEvidenceError, QueryError, Unsupporte
 from pgmweave.base.memory import check_table, memory_limit
 from pgmweave.models.model import Model
 from pgmweave.queries.findings import Evidence, Findings, Likelihoods
-from pgmweave.queries.layouts import check_joint, check_log, check_map, check_marginals
-from pgmweave.queries.results import Assignment, Joint, Marginals
+from pgmweave.queries.layouts import (
+    check_joint,
+    check_log,
+    check_marginals,
+    checked_codes,
+    split_estimate,
+)
+from pgmweave.queries.results import Assignment, BestFound, Estimate, Joint, Marginals
 
 ModelType = TypeVar("ModelType", bound=Model)
 
@@ -65,19 +71,25 @@ class SingleQueries(Generic[ModelType]):
         result = Marginals()
         result.findings = findings
         if variables is None:
-            flat = self._checked_marginals(findings, None)
+            flat, errors = self._checked_marginals(findings, None)
             for position, name, part in self._discrete:
                 if position not in observed:
                     result[name] = flat[part]
-            return result
-        asked = self.discrete_positions(variables)
-        flat = self._checked_marginals(findings, [at for at in asked if at not in observed])
-        for position in asked:
-            # A view would keep the room for all the other variables alive.
-            posterior = flat[self.model.state_slices[position]].copy()
-            if position in observed:
-                posterior[:] = np.arange(len(posterior)) == observed[position]
-            result[self.model.variables[position]] = posterior
+        else:
+            asked = self.discrete_positions(variables)
+            targets = [at for at in asked if at not in observed]
+            flat, errors = self._checked_marginals(findings, targets)
+            for position in asked:
+                # A view would keep the room for all the other variables alive.
+                posterior = flat[self.model.state_slices[position]].copy()
+                if position in observed:
+                    posterior[:] = np.arange(len(posterior)) == observed[position]
+                result[self.model.variables[position]] = posterior
+        if errors is not None:
+            result.exact = False
+            for name, posterior in result.items():
+                if (at := self.model.index(name)) not in observed and len(posterior) > 1:
+                    result.errors[name] = float(errors[self.model.state_slices[at]].max())
         return result
 
     def joint(
@@ -90,14 +102,19 @@ class SingleQueries(Generic[ModelType]):
         states = tuple([model.state_names[at] for at in asked])
         shape = tuple(map(len, states))
         check_table(shape, "the joint", self.max_memory)
-        values = self.compute_joint(findings, targets)
+        values, errors = split_estimate(
+            self, "compute_joint", self.compute_joint(findings, targets)
+        )
         check_joint(self, values, [len(model.state_names[at]) for at in targets])
         if len(targets) < len(asked):
             where = tuple(observed.get(position, slice(None)) for position in asked)
             padded = np.zeros(shape)
             padded[where] = values.reshape(padded[where].shape)
             values = padded
-        return Joint(tuple([model.variables[at] for at in asked]), states, values.reshape(shape))
+        result = Joint(tuple([model.variables[at] for at in asked]), states, values.reshape(shape))
+        if errors is not None:
+            result.exact, result.error = False, float(errors.max())
+        return result
 
     def map(
         self,
@@ -113,9 +130,13 @@ class SingleQueries(Generic[ModelType]):
         names, decode, observed = model.variables, model.decode, findings.observed
         asked = range(len(names)) if variables is None else self.positions(variables)
         targets = [at for at in asked if at not in observed]
-        codes, result = self.compute_map(findings, targets), Assignment()
-        check_map(self, codes, model, targets)
-        if not self.is_map_exact(findings, targets):
+        found, result = self.compute_map(findings, targets), Assignment()
+        codes = checked_codes(self, found, model, targets)
+        if isinstance(found, BestFound):
+            result.searched, result.exact = True, found.exact
+            result.log_score = found.log_score + findings.log_weight
+            result.upper_bound = max(found.upper_bound, found.log_score) + findings.log_weight
+        elif not self.is_map_exact(findings, targets):
             result.exact = False
         if variables is not None and len(targets) < len(asked):
             known = dict(zip(targets, codes, strict=True)) | observed
@@ -181,15 +202,17 @@ class SingleQueries(Generic[ModelType]):
                 raise QueryError(f"{name!r} is numeric, so it has no table of probabilities")
         return positions
 
-    def compute_marginals(self, findings: Findings, targets: Sequence[int] | None) -> Floats:
+    def compute_marginals(
+        self, findings: Findings, targets: Sequence[int] | None
+    ) -> Floats | Estimate:
         """Return a new array laid out by `model.state_starts`, filled for `targets` (None: all)."""
         raise self._unsupported("marginals")
 
-    def compute_joint(self, findings: Findings, targets: Sequence[int]) -> Floats:
+    def compute_joint(self, findings: Findings, targets: Sequence[int]) -> Floats | Estimate:
         """Return the normalised joint of `targets`, flat or shaped, the last running fastest."""
         raise self._unsupported("joint")
 
-    def compute_map(self, findings: Findings, targets: Sequence[int]) -> Sequence[Any]:
+    def compute_map(self, findings: Findings, targets: Sequence[int]) -> Sequence[Any] | BestFound:
         """Return the position of each target's state in their most probable joint assignment."""
         raise self._unsupported("map")
 
@@ -205,10 +228,13 @@ class SingleQueries(Generic[ModelType]):
         """Return state positions or values, shaped (n, variables), observed ones included."""
         raise self._unsupported("sample")
 
-    def _checked_marginals(self, findings: Findings, targets: Sequence[int] | None) -> Floats:
-        flat = self.compute_marginals(findings, targets)
+    def _checked_marginals(
+        self, findings: Findings, targets: Sequence[int] | None
+    ) -> tuple[Floats, Floats | None]:
+        found = self.compute_marginals(findings, targets)
+        flat, errors = split_estimate(self, "compute_marginals", found)
         check_marginals(self, flat, findings, targets)
-        return flat
+        return flat, errors
 
     def _possible_findings(self, evidence: Evidence, likelihoods: Likelihoods) -> Findings:
         findings = Findings(self.model, evidence, likelihoods)

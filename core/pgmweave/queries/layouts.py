@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pgmweave.base.arrays import Floats
 from pgmweave.base.errors import ContractError
 from pgmweave.models.model import Model
 from pgmweave.queries.findings import Findings
+from pgmweave.queries.results import BestFound, Estimate
 
 # Wide enough for an engine that works in single precision.
 _TOLERANCE = 1e-4
@@ -18,6 +20,14 @@ _TOLERANCE = 1e-4
 def check_shape(engine: object, method: str, found: Any, shape: tuple[int, ...], what: str) -> None:
     if not (isinstance(found, np.ndarray) and found.shape == shape):
         raise _broken(engine, method, f"an array shaped {shape}, {what}", found)
+
+
+def split_estimate(engine: object, method: str, found: Any) -> tuple[Any, Floats | None]:
+    """Return probabilities, and their errors if the engine states any."""
+    if not isinstance(found, Estimate):
+        return found, None
+    check_shape(engine, method, found.errors, np.shape(found.values), "an error for each value")
+    return found
 
 
 def check_marginals(
@@ -47,8 +57,8 @@ def check_joint(engine: object, values: Any, shape: list[int]) -> None:
         raise _broken(engine, "compute_joint", "probabilities that sum to 1", values)
 
 
-def check_map(engine: object, codes: Any, model: Model, targets: Sequence[int]) -> None:
-    names = model.state_names
+def checked_codes(engine: object, found: Any, model: Model, targets: Sequence[int]) -> Any:
+    names, codes = model.state_names, found.codes if isinstance(found, BestFound) else found
     try:
         fits = not hasattr(codes, "keys") and len(codes) == len(targets)
         for at, code in zip(targets, codes if fits else (), strict=False):
@@ -59,6 +69,7 @@ def check_map(engine: object, codes: Any, model: Model, targets: Sequence[int]) 
     if not fits:
         wanted = f"the position of a state for each of its {len(targets)} targets, in their order"
         raise _broken(engine, "compute_map", wanted, codes)
+    return codes
 
 
 def check_log(engine: object, log: Any) -> None:

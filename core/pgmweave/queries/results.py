@@ -1,12 +1,12 @@
 """What queries return."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,25 @@ from pgmweave.queries.findings import Findings
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class Estimate(NamedTuple):
+    """From `compute_marginals` or `compute_joint`: probabilities, and each one's absolute error."""
+
+    values: Floats
+    errors: Floats
+
+
+class BestFound(NamedTuple):
+    """From a `compute_map` that searches: states, their log score, and a bound on all others'.
+
+    Like `compute_log_evidence`, it leaves out `Findings.log_weight`. `exact` means proven.
+    """
+
+    codes: Sequence[Any]
+    log_score: float
+    upper_bound: float
+    exact: bool
 
 
 class Marginals(dict[Name, Floats]):
@@ -99,9 +118,12 @@ class Assignment(dict[Name, Name]):
         log_score: ln P(states, evidence); unnormalised in a Markov network.
         probability: P(states | evidence); a density if some of them are continuous.
         upper_bound: No states have a higher `log_score`.
+        searched: Whether they come from a search, so that `probability` may be an estimate even
+            if they are `exact`.
     """
 
     exact: bool = True
+    searched = False
     log_scorer: Callable[[], float]
     log_normaliser: Callable[[], float]
 
@@ -111,7 +133,9 @@ class Assignment(dict[Name, Name]):
 
     @cached_property
     def probability(self) -> float:
-        return float(np.exp(self.log_score - self.log_normaliser()))
+        ratio = float(np.exp(self.log_score - self.log_normaliser()))
+        # An estimate of P(e) may fall below a score, though P(e) cannot.
+        return min(ratio, 1.0) if self.searched else ratio
 
     @cached_property
     def upper_bound(self) -> float:

@@ -13,7 +13,8 @@ from pgmweave.base.threads import check_interrupt
 from pgmweave.models.model import Model
 from pgmweave.queries.contract import SingleQueries
 from pgmweave.queries.findings import Findings
-from pgmweave.queries.layouts import check_map, check_marginals
+from pgmweave.queries.layouts import checked_codes
+from pgmweave.queries.results import BestFound
 
 
 def log_evidence(engine: SingleQueries[Any], cases: Floats) -> Floats:
@@ -35,11 +36,10 @@ def marginals(
         observed = findings.observed
         free = [at for at in targets if at not in observed]
         try:
-            flat = engine.compute_marginals(findings, free)
+            flat, _ = engine._checked_marginals(findings, free)
         except ImpossibleEvidenceError:
             logs[row] = -math.inf
             continue
-        check_marginals(engine, flat, findings, free)
         for position in observed.keys() & targets:
             flat[parts[position]] = np.arange(model.cardinalities[position]) == observed[position]
         probabilities[row] = flat[entries]
@@ -47,16 +47,15 @@ def marginals(
 
 
 def most_probable(engine: SingleQueries[Any], cases: Floats) -> tuple[Floats, Floats]:
-    completed, possible = cases.copy(), np.zeros(len(cases), dtype=bool)
+    completed, logs = cases.copy(), np.full(len(cases), -math.inf)
     for row, findings in enumerate(_findings(engine.model, cases)):
         targets = np.flatnonzero(np.isnan(cases[row])).tolist()
         with suppress(ImpossibleEvidenceError):
-            codes = engine.compute_map(findings, targets)
-            check_map(engine, codes, engine.model, targets)
-            completed[row, targets] = codes
-            possible[row] = True
-    logs = np.full(len(cases), -math.inf)
-    logs[possible] = _logs_if_able(engine, completed[possible])
+            found = engine.compute_map(findings, targets)
+            completed[row, targets] = checked_codes(engine, found, engine.model, targets)
+            logs[row] = found.log_score if isinstance(found, BestFound) else math.nan
+    unscored = np.isnan(logs)
+    logs[unscored] = _logs_if_able(engine, completed[unscored])
     return completed, logs
 
 

@@ -3,16 +3,15 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
-from pgmweave import Engine, Findings, ImpossibleEvidenceError, TooLargeError
+from pgmweave import BestFound, Findings, ImpossibleEvidenceError, TooLargeError
 from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.queries.evidence import log_evidence
-from pgmweave_anytime.queries.most_probable import Best
 from pgmweave_anytime.queries.posteriors import Posterior
 from pgmweave_anytime.queries.survey import undecided
+from pgmweave_hugin import HuginEngine
 
 _STARTS = 8
 
@@ -22,8 +21,8 @@ def marginal_map(
     targets: Sequence[int],
     budget: Budget,
     rng: np.random.Generator,
-    exact: Engine[Any] | None,
-) -> Best:
+    exact: HuginEngine | None,
+) -> BestFound:
     """`exact` does the sums given the targets. If it cannot, scores are estimates."""
     posterior = Posterior(findings, targets, budget.share(0.4), rng)
     flat, draws = posterior.likely_draws(_STARTS)
@@ -46,10 +45,10 @@ def marginal_map(
             break
     if best[0] == -math.inf:
         raise undecided()
-    return Best(best[1], best[0], max(upper, best[0]), exact=False)
+    return BestFound(best[1], best[0], upper, exact=False)
 
 
-def _climb(findings: Findings, states: dict[int, int], exact: Engine[Any], budget: Budget) -> float:
+def _climb(findings: Findings, states: dict[int, int], exact: HuginEngine, budget: Budget) -> float:
     """Move each of `states` to its mode given the others, while that helps; return the score."""
     slices, has_moved = findings.model.state_slices, True
     try:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib import cpu_count
 
-from pgmweave import Engine, Findings, MissingExtraError, TooLargeError
+from pgmweave import BestFound, Findings, MissingExtraError, TooLargeError
 from pgmweave.toolkit import Ints
 from pgmweave_anytime.buckets.beam import Beam, have_met, is_affordable
 from pgmweave_anytime.budget import Budget
@@ -17,20 +17,12 @@ from pgmweave_anytime.chains.annealing import Annealer
 from pgmweave_anytime.problem import Problem, reduced
 from pgmweave_anytime.queries.posteriors import Posterior
 from pgmweave_anytime.queries.survey import undecided
+from pgmweave_hugin import HuginEngine
 from pgmweave_toulbar2 import Search
 
 # If toulbar2 must share one core with our own search, that stops after this share of the time.
 _OWN_SHARE = 0.4
 _FIRST_SWEEPS, _TRIES = 16, 30
-
-
-class Best(NamedTuple):
-    """The targets' states, their log score, and a bound on every other's."""
-
-    codes: Sequence[int]
-    log_score: float
-    upper_bound: float
-    exact: bool
 
 
 class _Record:
@@ -62,9 +54,9 @@ def most_probable(
     targets: Sequence[int],
     budget: Budget,
     rng: np.random.Generator,
-    exact: Engine[Any] | None,
+    exact: HuginEngine | None,
     use_toulbar2: bool,
-) -> Best:
+) -> BestFound:
     network: Any = findings.model
     record = _Record(problem := reduced(network, findings, range(len(network.variables))))
     with ExitStack() as stack:
@@ -78,7 +70,7 @@ def most_probable(
                 codes = list(exact.compute_map(findings, targets))
                 known = dict(zip(targets, codes, strict=True)) | findings.observed
                 record.offer_codes([known[at] for at in problem.positions])
-                return Best(codes, record.score, record.score, exact=True)
+                return BestFound(codes, record.score, record.score, exact=True)
         own = _beside(search, budget) if search else budget
         if problem.noisy:
             _start_from_draws(record, findings, budget.share(0.4), rng)
@@ -97,7 +89,7 @@ def most_probable(
     if record.score == -math.inf:
         raise findings.impossible() if record.upper == -math.inf else undecided()
     codes = [int(problem.domains[at][record.states[at]]) for at in targets]
-    return Best(codes, record.score, max(record.upper, record.score), record.is_settled)
+    return BestFound(codes, record.score, record.upper, record.is_settled)
 
 
 def _beside(search: Search, budget: Budget) -> Budget:

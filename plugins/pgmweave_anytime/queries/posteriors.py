@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pgmweave import Findings, Network
+from pgmweave import Estimate, Findings, Network
 from pgmweave.toolkit import Floats, Ints, starts_of, topological_order, with_ancestors
 from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.chains import forward
 from pgmweave_anytime.chance import new_stream
-from pgmweave_anytime.estimates import Estimate, Run
+from pgmweave_anytime.estimates import Run
 from pgmweave_anytime.problem import reduced
 from pgmweave_anytime.queries.survey import Survey
 

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pgmweave import Findings, TooLargeError
+from pgmweave import Estimate, Findings, TooLargeError
 from pgmweave.toolkit import Floats
 from pgmweave_anytime.buckets.beam import FIRST_WIDTH, Beam, is_affordable
 from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.chains.annealing import Annealer
-from pgmweave_anytime.estimates import Estimate, Pool, Run
+from pgmweave_anytime.estimates import Pool, Run
 from pgmweave_anytime.problem import Problem
 
 _FIRST_SWEEPS = 16
