@@ -10,13 +10,14 @@ from pgmweave.base.arguments import listed_names
 from pgmweave.base.array_columns import array_columns
 from pgmweave.base.arrays import Floats, Name
 from pgmweave.base.errors import PgmweaveError, QueryError, UnknownNameError
+from pgmweave.batch.encoding.arrow import viewed
 from pgmweave.batch.encoding.columns import column_arrays, encoders
 from pgmweave.batch.encoding.headings import match_columns
 from pgmweave.batch.encoding.unseen import Unseen
 from pgmweave.batch.kernels import first_invalid
 from pgmweave.batch.states import States, vocabulary
 from pgmweave.models.model import Model
-from pgmweave.tables import as_pandas, check_gaps
+from pgmweave.tables import check_gaps
 from pgmweave.tables.numbers import NumberReader
 from pgmweave.tables.spelling import number_or_none
 
@@ -31,7 +32,7 @@ def encode_cases(model: Model, table: Any, *, keep: Collection[Name] = ()) -> Fl
 
 
 def cases_of(model: Model, table: Any, keep: Collection[Name]) -> "FrameCases | ArrayCases":
-    if isinstance(table := as_pandas(table), pd.DataFrame):
+    if isinstance(table := viewed(table), pd.DataFrame):
         if table.attrs and vocabulary(model).measured:
             table = with_numbers(model, table, NumberReader("the table"))
         return FrameCases(model, table, listed_names(keep))

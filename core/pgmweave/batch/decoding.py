@@ -77,7 +77,11 @@ class Completed:
         types = [
             model.column_types.get(name) for name in compress(model.variables, self._is_numeric)
         ]
-        self._dtypes = {at: its.dtype for at, its in enumerate(types) if its and its.dtype}
+        self._dtypes = {
+            at: its.dtype
+            for at, its in enumerate(types)
+            if its and its.dtype not in ("", "float64")
+        }
         named = model.column_types.items()
         self._state_dtypes = {
             model.positions[it]: its.dtype for it, its in named if not its.is_time

@@ -17,13 +17,14 @@ from pgmweave.batch.repeats import Distinct
 from pgmweave.batch.states import labels, vocabulary
 from pgmweave.models.model import Model
 from pgmweave.queries.layouts import check_shape
+from pgmweave.tables import as_pandas
 
 #: From cases, and the rows that they are, to completed cases and each one's logarithm.
 _Completer = Callable[[Floats, slice], tuple[Floats, Floats]]
 
 
 def predict(engine: Any, table: Any, *, keep: Collection[Name], **options: Any) -> Any:
-    cases = cases_of(engine.model, table, keep)
+    cases = cases_of(engine.model, as_pandas(table), keep)
     return _fill(engine, cases, _once_each(engine, "compute_batch_map"), engine.model, **options)
 
 
@@ -31,7 +32,7 @@ def impute(
     engine: Any, table: Any, *, entropy: int | None, keep: Collection[Name], **options: Any
 ) -> Any:
     """Fill by means or, if there is `entropy`, by draws."""
-    model, cases = engine.model, cases_of(engine.model, table, keep)
+    model, cases = engine.model, cases_of(engine.model, as_pandas(table), keep)
     if entropy is None:
         averaged = _quantities_with_states(model)
         complete = partial(_means, engine, averaged)
@@ -142,8 +143,11 @@ def _with_given_cells(cases: FrameCases, filled: pd.DataFrame) -> pd.DataFrame:
     """Put back what encoding lost: unseen categories, and the last digits of long numbers."""
     model = cases.model
     for position, column in cases.columns.items() if model.column_types else ():
+        is_unseen = cases.unseen.rows.get(position)
+        if is_unseen is None and _loses_nothing(cases.arrays[column], model.state_names[position]):
+            continue
         given, cells = cases.frame.iloc[:, column], filled.iloc[:, column]
-        if (is_unseen := cases.unseen.rows.get(position)) is not None:
+        if is_unseen is not None:
             merged = np.where(is_unseen, given.astype(object), cells.astype(object))
             is_open = isinstance(cells.dtype, pd.CategoricalDtype | pd.StringDtype)
             kind = "category" if isinstance(cells.dtype, pd.CategoricalDtype) else cells.dtype
@@ -159,6 +163,11 @@ def _with_given_cells(cases: FrameCases, filled: pd.DataFrame) -> pd.DataFrame:
         elif not model.state_names[position] and given.dtype == cells.dtype:
             filled.isetitem(column, given.where(given.notna().array, cells.array))
     return filled
+
+
+def _loses_nothing(cells: Any, states: Collection[Name]) -> bool:
+    """Say whether these are floats, or states that are neither numbers nor times."""
+    return cells.dtype.kind == "f" or (bool(states) and cells.dtype.kind not in "iuM")
 
 
 def _filled_frame(cases: FrameCases, completed: Completed, gaps: bool) -> pd.DataFrame:

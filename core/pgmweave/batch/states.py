@@ -20,6 +20,7 @@ from pgmweave.tables.times import seconds_in
 
 # The code of a cell that its variable cannot take. No state or numeric value is infinite.
 INVALID = math.inf
+_PLAIN_TYPES = frozenset({str, int, float, bool})
 
 
 def labels(names: Sequence[Name]) -> pd.Index:
@@ -34,13 +35,13 @@ class States:
     def __init__(self, names: tuple[Name, ...], time_dtype: str, ranges: tuple[Name, ...]) -> None:
         self.names, self.time_dtype, self._ranges = names, time_dtype, ranges
         self._spellings = Spellings(names)
-        self._texts = {name: code for code, name in enumerate(names) if isinstance(name, str)}
+        self._exact = {name: code for code, name in enumerate(names)}
 
     def code(self, cell: Any) -> float:
         """Return a cell's state position or value, NaN for a gap, or `INVALID`."""
-        if type(cell) is str and cell in self._texts:
-            return self._texts[cell]
-        if pd.isna(cell) is True:
+        if type(cell) in _PLAIN_TYPES and cell == cell and cell in self._exact:
+            return self._exact[cell]
+        if cell is None or pd.isna(cell) is True:
             return math.nan
         if not pd.api.types.is_hashable(cell):
             return INVALID
@@ -87,7 +88,7 @@ class States:
 
     @cached_property
     def are_text(self) -> bool:
-        return len(self._texts) == len(self.names)
+        return all(isinstance(name, str) for name in self.names)
 
     @cached_property
     def are_numbers(self) -> bool:

@@ -33,19 +33,26 @@ LOST_BY_PANDAS = frozenset(
 
 def as_pandas(table: Any) -> Any:
     """Return a polars, Arrow or similar table as a pandas DataFrame, and anything else as it is."""
+    if (arrow := as_arrow(table)) is None:
+        return table
+    # As floats, long identifiers beside a gap would lose digits.
+    frame = arrow.to_pandas(integer_object_nulls=True)
+    frame.attrs[GAPS_CONFIRMED] = True
+    return frame
+
+
+def as_arrow(table: Any) -> Any:
+    """Return a polars, Arrow or similar table as an Arrow table, and None for anything else."""
     # Looking the name up on a lazy frame itself would resolve its query.
     if isinstance(table, pd.DataFrame) or not hasattr(type(table), "schema"):
-        return table
+        return None
     wrapped = narwhals.from_native(table, pass_through=True)
     wrapped = wrapped.collect() if isinstance(wrapped, narwhals.LazyFrame) else wrapped
     if not isinstance(wrapped, narwhals.DataFrame):
         if not hasattr(table, "__arrow_c_stream__"):
-            return table
+            return None
         wrapped = narwhals.from_arrow(table, backend="pyarrow")
-    # As floats, long identifiers beside a gap would lose digits.
-    frame = wrapped.to_arrow().to_pandas(integer_object_nulls=True)
-    frame.attrs[GAPS_CONFIRMED] = True
-    return frame
+    return wrapped.to_arrow()
 
 
 def confirm_gaps(frame: pd.DataFrame) -> pd.DataFrame:

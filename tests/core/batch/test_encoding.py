@@ -1,7 +1,9 @@
 import io
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -50,10 +52,63 @@ def codes_of(states, cells):
         (["é", "b"], ["E\u0301", pd.NA, pd.NaT], [0, GAP, GAP]),
         ([("t", 1), "b"], [("t", 1), "b"], [0, 1]),
         (["a"], [GAP, GAP], [GAP, GAP]),
+        ([3, 0], pd.arrays.SparseArray([0, 3, 0]), [1, 0, 1]),
+        ([3, 0], np.array([0, GAP, 3], np.float16), [1, GAP, 0]),
+        ([3, 0], np.array([0, 3], ">i4"), [1, 0]),
+        ([pd.Timestamp(9), pd.Timestamp(8)], np.array([8, "NaT", 9], "M8[ns]"), [1, GAP, 0]),
+        ([pd.Period("2020"), "b"], pd.PeriodIndex(["2020", None], freq="Y"), [0, GAP]),
     ],
 )
-def test_cells_as_pandas_makes_them(states, cells, expected):
-    np.testing.assert_array_equal(codes_of(states, cells), expected)
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_cells_as_pandas_makes_them(states, cells, expected, repeats):
+    repeated = pd.Series(cells).repeat(repeats)
+    np.testing.assert_array_equal(codes_of(states, repeated), np.repeat(expected, repeats))
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+@pytest.mark.parametrize(
+    ("states", "cells", "expected"),
+    [
+        (["a", "b"], pa.array(["b", None, "A ", "*"]), [1, GAP, 0, GAP]),
+        (["a", "b"], pa.array(["b", None], pa.string_view()), [1, GAP]),
+        (["a", "b"], pa.array(["b", None, "a"]).dictionary_encode(), [1, GAP, 0]),
+        (["a", "b"], pa.array(["b", None, "a"]).dictionary_encode("encode"), [1, GAP, 0]),
+        (["a", "b"], pa.nulls(1), [GAP]),
+        ([2**60, 2**60 + 1], pa.array([2**60 + 1, None, 2**60]), [1, GAP, 0]),
+        (["TRUE", "FALSE"], pa.array([False, None, True]), [1, GAP, 0]),
+        ([0.1, 0.2], pa.array([0.2, None, GAP, 0.1], pa.float32()), [1, GAP, GAP, 0]),
+        (["<5", "5+"], pa.array([7, None, 2]), [1, GAP, 0]),
+        (["<5", "5+"], pa.array(["7,5", None, "2,5"]), [1, GAP, 0]),
+        (["<5", "5+"], pa.array(["7", None, "<5"]).dictionary_encode(), [1, GAP, 0]),
+        ([], pa.array([Decimal("1.5"), None]), [1.5, GAP]),
+        ([], pa.array([True, False]), [1, 0]),
+        ([], pa.array([3, None]), [3, GAP]),
+    ],
+)
+def test_cells_as_arrow_and_polars_hold_them(states, cells, expected, repeats):
+    model = pw.Model("bayesian", {"x": states, "y": states})
+    column = pa.chunked_array([cells] * repeats)
+    table = pa.table({"y": column, "other": [[1]] * len(column), "x": column})
+    for given_table in (table, pl.from_arrow(table)):
+        codes = encode_cases(model, given_table)
+        np.testing.assert_array_equal(codes.T, [expected * repeats] * 2)
+
+
+def test_each_chunk_may_have_its_own_dictionary():
+    chunks = [pa.array(list(text) * 100).dictionary_encode() for text in ("ab", "ca")]
+    table = pa.table({"x": pa.chunked_array(chunks), "y": pa.chunked_array(chunks[::-1])})
+    codes = encode_cases(independent({"x": list("abc"), "y": list("abc")}), table)
+    assert codes.tolist() == [[0, 2], [1, 0]] * 100 + [[2, 0], [0, 1]] * 100
+
+
+@pytest.mark.parametrize("index", [range(2), range(5, 7), ["p", "q"]])
+def test_an_arrow_table_keeps_the_index_that_pandas_gave_it(index):
+    frame, engine = pd.DataFrame({"smoke": ["yes", "no"]}, index), pw.engine(asia())
+    pd.testing.assert_series_equal(
+        engine.score_samples(pa.table(frame)), engine.score_samples(frame)
+    )
+    with pytest.raises(pw.UnknownNameError, match=f"row {index[1]!r}, column 'smoke'"):
+        engine.score_samples(pa.table(frame.assign(smoke=["yes", "maybe"])))
 
 
 @given(st.data(), st.lists(st.text("abé 0", max_size=20), min_size=1, max_size=6, unique=True))
@@ -75,11 +130,11 @@ def test_no_cells_or_only_gaps(dtype, rows):
     np.testing.assert_array_equal(codes, [GAP] * rows)
 
 
-def test_more_spellings_than_the_table_of_keys_holds():
-    cells = [" " * count + "ab"[count % 2] for count in range(200)]
+def test_hundreds_of_spellings():
+    cells = [" " * count + "ab"[count % 2] for count in range(300)]
     for dtype in TEXT_DTYPES:
         codes = codes_of(["a", "b"], pd.Series(cells, dtype=dtype))
-        np.testing.assert_array_equal(codes, np.arange(200) % 2)
+        np.testing.assert_array_equal(codes, np.arange(300) % 2)
 
 
 @pytest.mark.parametrize("dtype", [*TEXT_DTYPES, float])
