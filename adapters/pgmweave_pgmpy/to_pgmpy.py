@@ -1,7 +1,8 @@
 """Networks as pgmpy models.
 
 Edges and tables go in through networkx and the models' lists: pgmpy's own methods search the
-whole model for each one, and a `Network` is already known to be sound.
+whole model for each one, and a `Network` is already known to be sound. pgmpy's constructors copy
+the tables.
 """
 
 from itertools import combinations
@@ -33,13 +34,14 @@ def to_pgmpy(network: Network) -> Any:
 
 def _bayesian(network: Network) -> Any:
     model = DiscreteBayesianNetwork()
+    states, arcs = dict(zip(network.variables, network.state_names, strict=True)), []
+    for (*parents, child), table in network.factors:
+        arcs += [(parent, child) for parent in parents]
+        family, values = [child, *parents], table.transpose(-1, *range(len(parents)))
+        model.cpds.append(make_cpd(family, [states[name] for name in family], values))
     for variable in network.variables:
         nx.DiGraph.add_node(model, variable)
-    for (*parents, child), table in network.factors:
-        nx.DiGraph.add_edges_from(model, [(parent, child) for parent in parents], weight=None)
-        family = [child, *parents]
-        values = np.array(table.transpose(-1, *range(len(parents))), order="C")
-        model.cpds.append(make_cpd(family, list(map(network.states, family)), values))
+    nx.DiGraph.add_edges_from(model, arcs, weight=None)
     return model
 
 
@@ -56,5 +58,5 @@ def _markov(network: Network) -> Any:
     ]
     for scope, table in [*network.factors, *padding]:
         nx.Graph.add_edges_from(model, combinations(scope, 2), weight=None)
-        model.factors.append(make_factor(scope, list(map(network.states, scope)), table.copy()))
+        model.factors.append(make_factor(scope, list(map(network.states, scope)), table))
     return model

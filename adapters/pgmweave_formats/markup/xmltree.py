@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NoReturn, TypeAlias
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -262,6 +262,8 @@ def attribute(element: Element, name: str) -> str | None:
     return None
 
 
+# Most nodes share their states, and so their labels and records.
+@lru_cache(256)
 def escape(text: str) -> str:
     """Make text safe in an element or a quoted attribute. XML has no control characters."""
     return _UNSAFE.sub(lambda found: _ESCAPES.get(found[0], "\ufffd"), text)
