@@ -42,7 +42,7 @@ class Toulbar2Engine(Engine[Network]):
         if (states := outcome.states) is None:
             raise pw.TooLargeError(
                 "no state that is consistent with the evidence was found in time, nor a proof that "
-                f"there is none; {outcome.failure or 'allow more seconds or max_memory'}"
+                f"there is none; {outcome.failure or 'allow more seconds'}"
             )
         score = math.fsum(logs[tuple(states[at] for at in scope)] for scope, logs in factors)
         codes = [states[free[at]] if at in free else 0 for at in targets]

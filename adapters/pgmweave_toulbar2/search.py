@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
         states: Its best assignment, if it has one.
         upper_bound: On the sum of the logs; -inf if every assignment is proven impossible.
         is_proven: Whether the search ended. Each table may then hide 2 × 10^-7 of a better score.
-        failure: What went wrong, if the process ended without an answer.
+        failure: Which limit stopped it, or what else went wrong.
     """
 
     states: list[int] | None = None
@@ -69,7 +69,7 @@ class Search:
     ) -> None:
         check_installed()
         self._end, self._max_memory = time.monotonic() + seconds, max_memory
-        self._outcome, self._ended = Outcome(), threading.Event()
+        self._outcome, self._ended, self._cause = Outcome(), threading.Event(), ""
         with tempfile.TemporaryFile() as job:
             self._ceiling = _write(job, sizes, list(factors), seconds)
             job.seek(0)
@@ -112,6 +112,7 @@ class Search:
         while time.monotonic() < self._end and self._resident() <= self._max_memory + _IDLE_BYTES:
             with suppress(subprocess.TimeoutExpired):
                 return process.communicate(timeout=_POLL)[0]
+        self._cause = "allow more " + ("max_memory" if time.monotonic() < self._end else "seconds")
         process.send_signal(_TIME_IS_UP)
         with suppress(subprocess.TimeoutExpired):
             return process.communicate(timeout=_GRACE)[0]
@@ -129,8 +130,10 @@ class Search:
         try:
             found = json.loads(reply)
         except ValueError:
-            return Outcome(failure=f"toulbar2 ended with the status {self._process.returncode}")
-        return Outcome(found["states"], self._ceiling - found["bound"], found["is_proven"])
+            crash = f"toulbar2 ended with the status {self._process.returncode}"
+            return Outcome(failure=self._cause or crash)
+        bound = self._ceiling - found["bound"]
+        return Outcome(found["states"], bound, found["is_proven"], self._cause)
 
 
 def _write(

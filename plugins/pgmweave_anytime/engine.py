@@ -3,7 +3,7 @@
 import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, cast
@@ -13,7 +13,14 @@ import numpy as np
 import pgmweave as pw
 from pgmweave import BestFound, Engine, Estimate, Findings, Network, TooLargeError
 from pgmweave.jit import stop_interpreting
-from pgmweave.toolkit import Evidence, Floats, Likelihoods, positive_number, random_generator
+from pgmweave.toolkit import (
+    Evidence,
+    Floats,
+    Likelihoods,
+    check_keyed,
+    positive_number,
+    random_generator,
+)
 from pgmweave_anytime.budget import Budget, started
 from pgmweave_anytime.queries import posteriors
 from pgmweave_anytime.queries.evidence import LogEvidence, log_evidence
@@ -33,6 +40,12 @@ _REMEMBERED_CASES = 64
 _COPIES_OF_A_JOINT = 32
 
 
+class Chance(float):
+    """A probability, with an estimate of its absolute `error`: 0 if it is exact."""
+
+    error = 0.0
+
+
 class AnytimeEngine(Engine[Network]):
     """Exact where that fits the budget, and otherwise approximate, with a stated error.
 
@@ -44,6 +57,7 @@ class AnytimeEngine(Engine[Network]):
         use_toulbar2: Whether to use toulbar2 for an MPE, if it is installed.
     """
 
+    approximates = True
     clock = staticmethod(time.monotonic)
 
     def __init__(
@@ -68,6 +82,24 @@ class AnytimeEngine(Engine[Network]):
             for limit in (_EXACT_SHARE * self.seconds, _QUICK_SHARE * self.seconds)
         )
         self._totals: dict[Any, LogEvidence] = {}
+
+    def probability(
+        self, event: Mapping[Any, Any], evidence: Evidence = None, likelihoods: Likelihoods = None
+    ) -> Chance:
+        """Return the posterior probability of an event, as a float that has an `error`."""
+        start = self.clock()
+        if self._try_exact:
+            with suppress(TooLargeError):
+                return Chance(self._exact.probability(event, evidence, likelihoods))
+        given, asked = self._possible_findings(evidence, likelihoods), Findings(self.model)
+        check_keyed(event, "an event")
+        for variable, condition in event.items():
+            asked.narrow(variable, condition)
+        with self._rest(start) as (budget, rng):
+            values, errors = posteriors.probability(given, asked, budget, rng)
+        chance = Chance(values[0])
+        chance.error = float(errors[0])
+        return chance
 
     def log_evidence_bounds(
         self, evidence: Evidence = None, likelihoods: Likelihoods = None
@@ -126,12 +158,36 @@ class AnytimeEngine(Engine[Network]):
         # Draws have nowhere to state an error, so they are exact or refused.
         return self._exact.compute_sample(findings, n, rng)
 
+    def compute_batch_log_evidence(self, cases: Floats) -> Floats:
+        if self._try_exact:
+            with suppress(TooLargeError):
+                return self._exact.compute_batch_log_evidence(cases)
+        return super().compute_batch_log_evidence(cases)
+
+    def compute_batch_marginals(
+        self, cases: Floats, targets: Sequence[int]
+    ) -> tuple[Floats, Floats]:
+        if self._try_exact:
+            with suppress(TooLargeError):
+                return self._exact.compute_batch_marginals(cases, targets)
+        return super().compute_batch_marginals(cases, targets)
+
+    def compute_batch_map(self, cases: Floats) -> tuple[Floats, Floats]:
+        if self._try_exact:
+            with suppress(TooLargeError):
+                return self._quick.compute_batch_map(cases)
+        return super().compute_batch_map(cases)
+
     def _total(self, findings: Findings) -> LogEvidence:
-        """An approximation is remembered, so that a case's estimate lies within its bounds."""
+        """It is remembered, so that a case's estimate and bounds cost one query, and agree."""
         weights = frozenset((at, its.tobytes()) for at, its in findings.likelihoods.items())
-        key, start = (frozenset(findings.observed.items()), weights), self.clock()
-        if total := self._totals.get(key):
-            return total
+        key = frozenset(findings.observed.items()), weights
+        total = self._totals.get(key) or self._new_total(findings)
+        self._totals = dict([*self._totals.items(), (key, total)][-_REMEMBERED_CASES:])
+        return total
+
+    def _new_total(self, findings: Findings) -> LogEvidence:
+        start = self.clock()
         if self._try_exact:
             try:
                 return LogEvidence(*[self._exact.compute_log_evidence(findings)] * 3)
@@ -140,9 +196,7 @@ class AnytimeEngine(Engine[Network]):
             except TooLargeError:
                 pass
         with self._rest(start) as (budget, rng):
-            total = log_evidence(findings, budget, rng)
-        self._totals = dict([*self._totals.items(), (key, total)][-_REMEMBERED_CASES:])
-        return total
+            return log_evidence(findings, budget, rng)
 
     @contextmanager
     def _rest(self, start: float) -> Iterator[tuple[Budget, np.random.Generator]]:

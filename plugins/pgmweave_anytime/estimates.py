@@ -13,6 +13,8 @@ from pgmweave.toolkit import Floats
 _CONFIDENCE = 0.9995
 # Something that n independent draws all missed has a chance under this over n.
 _UNSEEN = 5.0
+# One run's draws are related, so it is never trusted for more than this many.
+_MOST_DRAWS = 1000
 _FEWEST_EFFECTIVE_RUNS, _FEWEST_RUNS = 4, 10
 
 
@@ -29,12 +31,16 @@ class Run(NamedTuple):
     draws: Any
 
 
+#: A run that met no consistent state.
+FAILED = Run(-math.inf, np.empty(0), np.empty((0, 0)))
+
+
 class Pool:
     """Running sums over runs. Weights are kept relative to the largest so far."""
 
     def __init__(self, forerunner: "Pool | None" = None) -> None:
         self._forerunner = forerunner
-        self.runs = self.successes = 0
+        self.runs = self.successes = self._draws = 0
         self._top, self._weight, self._squared_weight = -math.inf, 0.0, 0.0
 
     def successor(self) -> "Pool":
@@ -47,7 +53,8 @@ class Pool:
         older = self._forerunner
         return older if older and self.successes < min(_FEWEST_RUNS, older.successes) else self
 
-    def add(self, log_weight: float, values: Floats) -> None:
+    def add(self, log_weight: float, values: Floats, draws: int = 1) -> None:
+        """Count a run, whose `values` rest on so many `draws`."""
         self.runs += 1
         if log_weight == -math.inf:
             return
@@ -64,6 +71,7 @@ class Pool:
         weight = math.exp(log_weight - self._top)
         weighted = weight * values
         self.successes += 1
+        self._draws += min(draws, _MOST_DRAWS)
         self._weight += weight
         self._squared_weight += weight**2
         self._weighted += weighted
@@ -110,7 +118,7 @@ class Pool:
             values, errors = self._plain / self.successes, np.ones(len(values))
         reach = np.maximum(self._most - values, values - self._least)
         # Runs that differ on some variables may all be wrong about another.
-        reach += reach.max(initial=0) / 2 + 1 / self.successes
+        reach += reach.max(initial=0) / 2 + max(1 / self.successes, _UNSEEN / self._draws)
         return Estimate(values, np.minimum(errors, reach))
 
     def _weighted_estimate(self) -> Estimate:
@@ -122,7 +130,8 @@ class Pool:
         # A state that no run met shows no variance. The others tell how many draws that is worth.
         uncertainty = float((mean * (1 - mean)).sum())
         per_draw = variances.sum() / uncertainty if uncertainty > 1e-9 else 1 / effective
-        unseen = _UNSEEN * max(per_draw, self._weight_variance(), 1e-3 / effective)
+        least = self.successes / self._draws / effective
+        unseen = _UNSEEN * max(per_draw, self._weight_variance(), least)
         return Estimate(mean, np.minimum(self._multiple() * np.sqrt(variances) + unseen, widest))
 
     def _variances(self, mean: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgmweave import Findings, Network
-from pgmweave.toolkit import Floats, Ints, expand_noisy_max
+from pgmweave.toolkit import Floats, Ints
 
 # A noisy-MAX node is written out if its table is no larger than this.
 _SMALL_TABLE = 1 << 10
@@ -72,6 +72,11 @@ class Problem:
         """How large the lowered problem's graph is."""
         scopes = sum(len(factor.scope) for factor in self.factors)
         return len(self.domains) + scopes + sum(4 * len(node.parents) for node in self.noisy)
+
+    def places(self, network: Network) -> Ints:
+        """Return where each remaining state is among all of the network's."""
+        codes = np.concatenate([np.empty(0, np.int64), *self.domains])
+        return np.asarray(codes + network.state_starts[self.positions].repeat(self.sizes))
 
     def score(self, states: Ints) -> float:
         """Return the log weight of a full assignment."""
@@ -201,9 +206,11 @@ def _restricted_node(node: Noisy, domains: list[Ints]) -> Noisy:
 
 
 def _expanded(node: Noisy) -> Factor:
-    rows = expand_noisy_max({0: [node.leak, *node.effects]}, lambda _: False)[0]
-    table = rows.reshape(*map(len, node.effects), -1)[..., node.levels]
-    return _squeezed(Factor((*node.parents, node.child), _log(table)))
+    """Only add and multiply: a difference would round a rare middle state to a false zero."""
+    table = node.leak
+    for effect in node.effects:
+        table = np.tensordot(table, _steps(effect), 1)
+    return _squeezed(Factor((*node.parents, node.child), _log(table[..., node.levels])))
 
 
 def _steps(effect: Floats) -> Floats:

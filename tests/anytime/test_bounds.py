@@ -7,7 +7,7 @@ import pytest
 import pgmweave as pw
 from pgmweave.jit.kernels import Kernel
 from pgmweave_anytime.buckets import lattice, messages
-from pgmweave_anytime.chains import forward, gibbs
+from pgmweave_anytime.chains import forward, gibbs, particles
 from pgmweave_anytime.engine import warm_up
 from support import anytime as models
 from support.anytime import approximate
@@ -80,7 +80,7 @@ def test_memory_stays_within_the_limit(query):
 def test_warming_up_leaves_no_kernel_to_compile_within_the_budget(monkeypatch):
     kernels = {
         each
-        for module in (lattice, messages, forward, gibbs)
+        for module in (lattice, messages, forward, gibbs, particles)
         for each in vars(module).values()
         if isinstance(each, Kernel)
     }

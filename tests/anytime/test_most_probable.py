@@ -36,8 +36,7 @@ def test_too_little_memory_gives_a_good_answer_that_claims_no_proof():
 
 
 def test_toulbar2_proves_what_our_own_search_does_not(monkeypatch):
-    def idle(record, budget, rng):
-        record.bound(1e9)
+    def idle(*_):
         return itertools.repeat(None)
 
     monkeypatch.setattr("pgmweave_anytime.queries.most_probable._improvements", idle)

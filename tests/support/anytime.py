@@ -65,3 +65,14 @@ def gaps_and_errors(found, truth):
     """Return each variable's largest true error, and the one that was stated."""
     gaps = [np.abs(found[name] - truth[name]).max() for name in found]
     return np.array(gaps), np.array([found.errors[name] for name in found])
+
+
+def layered(size, parents, zeros=0.0, seed=0):
+    """A Bayesian network whose variables have three states, and parents among the last forty."""
+    rng, families, cpts = np.random.default_rng(seed), {}, {}
+    for child in range(size):
+        families[child] = rng.permutation(range(max(0, child - 40), child))[:parents].tolist()
+        rows = rng.dirichlet([0.5] * 3, 3 ** len(families[child]))
+        rows[(rng.random(rows.shape) < zeros) & (rows < rows.max(1, keepdims=True))] = 0
+        cpts[child] = rows / rows.sum(1, keepdims=True)
+    return pw.Network(dict.fromkeys(cpts, range(3)), families, cpts)

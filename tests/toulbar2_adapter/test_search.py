@@ -72,3 +72,9 @@ def test_a_crash_costs_only_the_answer():
         outcome = search.finish()
     assert outcome[:3] == (None, math.inf, False)
     assert "toulbar2 ended" in outcome.failure
+
+
+@pytest.mark.parametrize(("limits", "name"), [((1e-9,), "seconds"), ((600, -1e9), "max_memory")])
+def test_a_limit_met_before_any_answer_is_named(limits, name):
+    with Search(*endless()[:2], *limits) as search:
+        assert search.finish().failure == f"allow more {name}"

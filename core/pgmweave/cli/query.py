@@ -58,6 +58,11 @@ _SHARES = (0.05, 0.5, 0.95)
     help="Give the probability that all of these hold; written as evidence is.",
 )
 @click.option("--map", "as_map", is_flag=True, help="Give the jointly most probable states.")
+@click.option(
+    "--bounds",
+    is_flag=True,
+    help="Give only the probability of the evidence, with bounds if it is an estimate.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
 @engine_option
 @memory_option
@@ -70,6 +75,7 @@ def query(
     variable: tuple[str, ...],
     event: tuple[str, ...],
     as_map: bool,
+    bounds: bool,
     as_json: bool,
     engine_name: str | None,
     max_memory: str | None,
@@ -81,20 +87,33 @@ def query(
     asked = named_variables(model, variable)
     engine = chosen_engine(model, engine_name, max_memory)
     given = observed, likelihoods
-    answer: dict[str, Any]
     if event and (as_map or asked):
         raise QueryError("--event is a question of its own; leave out --map and -v")
-    if event:
-        chance = engine.probability(parse_evidence(model, event), *given)
-        answer, lines = {"probability": chance}, [f"P({', '.join(event)} | e) = {chance:.6g}"]
+    if bounds and (event or as_map or asked):
+        raise QueryError("--bounds is a question of its own; leave out --event, --map and -v")
+    if bounds:
+        answer, lines = _evidence(engine, *given)
+    elif event:
+        answer, lines = _event(engine, event, *given)
     else:
         answer, lines = (_most_probable if as_map else _posteriors)(engine, asked, *given)
-    # An approximate engine would spend its time again on what was not asked for.
-    if "log_evidence" in engine.capabilities and answer.get("exact", True):
-        answer["log_evidence"] = engine.log_evidence(*given)
-        if observed or likelihoods or model.kind == "markov":
-            lines += ["", _evidence_line(model, answer["log_evidence"])]
+    # An engine that had to approximate or search would spend its time again on what was not asked.
+    is_quick = answer.get("exact", True) and "upper_bound" not in answer
+    if "log_evidence" in engine.capabilities and is_quick and not bounds:
+        more, its_lines = _evidence(engine, *given)
+        answer |= more
+        lines += ["", *its_lines] if observed or likelihoods or model.kind == "markov" else []
     click.echo(json.dumps(answer, indent=2, default=str) if as_json else "\n".join(lines))
+
+
+def _event(
+    engine: Engine[Any], event: tuple[str, ...], evidence: Evidence, likelihoods: Likelihoods
+) -> tuple[dict[str, Any], list[str]]:
+    chance = engine.probability(parse_evidence(engine.model, event), evidence, likelihoods)
+    answer, line = {"probability": chance}, f"P({', '.join(event)} | e) = {chance:.6g}"
+    if error := getattr(chance, "error", 0):
+        return answer | {"exact": False, "error": error}, [f"{line} ± {error:.2g}"]
+    return answer, [line]
 
 
 def _most_probable(
@@ -103,13 +122,16 @@ def _most_probable(
     best = engine.map(evidence, asked, likelihoods)
     answer: dict[str, Any] = {"map": _by_text(best), "exact": best.exact}
     lines = [*columns([("Variable", "State"), *best.items()]), ""]
-    lines += [] if best.exact else ["These states are approximate."]
+    if best.searched or not best.exact:
+        lines.append("These states are " + ("proven best." if best.exact else "approximate."))
     with suppress(UnsupportedError, TooLargeError):
         answer["log_score"] = best.log_score
-        if not best.exact and best.upper_bound < math.inf:
+        if best.searched and best.upper_bound < math.inf:
             answer["upper_bound"] = best.upper_bound
             lines.append(f"No states have a log score over {best.upper_bound:.6g}.")
         lines.append(f"Their log score, with the evidence: {best.log_score:.6g}")
+        if best.searched:
+            return answer, lines
         answer["probability"] = best.probability
         are_states = all(map(engine.model.states, best))
         measure = "P(these states | e)" if are_states else "Their density given e"
@@ -189,7 +211,17 @@ def _posterior_rows(model: Model, marginals: Marginals) -> Iterator[tuple[object
             yield "" if row else variable, state, number, bar(share)
 
 
-def _evidence_line(model: Model, log: float) -> str:
-    name = "Z(e)" if model.kind == "markov" else "P(e)"
+def _evidence(
+    engine: Engine[Any], evidence: Evidence, likelihoods: Likelihoods
+) -> tuple[dict[str, Any], list[str]]:
+    log = engine.log_evidence(evidence, likelihoods)
+    ends = engine.log_evidence_bounds(evidence, likelihoods) if engine.approximates else (log, log)
+    name = "Z(e)" if engine.model.kind == "markov" else "P(e)"
     plain = f"{name} = {math.exp(log):.6g}, " if abs(log) < 700 else ""
-    return f"{plain}ln {name} = {log:.6g}"
+    # JSON has no infinity.
+    answer: dict[str, Any] = {"log_evidence": log if math.isfinite(log) else None}
+    lines = [f"{plain}ln {name} = {log:.6g}"]
+    if ends[0] < ends[1]:
+        answer["log_evidence_bounds"] = [end if math.isfinite(end) else None for end in ends]
+        lines.append(f"That is an estimate; ln {name} lies from {ends[0]:.6g} to {ends[1]:.6g}.")
+    return answer, lines

@@ -31,7 +31,9 @@ def marginals(
     model = engine.model
     parts = model.state_slices
     entries = [entry for at in targets for entry in range(parts[at].start, parts[at].stop)]
-    probabilities, logs = np.zeros((len(cases), len(entries))), _logs_if_able(engine, cases)
+    probabilities = np.zeros((len(cases), len(entries)))
+    # An approximate engine would spend each row's time again, on what was not asked for.
+    logs = np.full(len(cases), math.nan) if engine.approximates else _logs_if_able(engine, cases)
     for row, findings in enumerate(_findings(model, cases)):
         observed = findings.observed
         free = [at for at in targets if at not in observed]

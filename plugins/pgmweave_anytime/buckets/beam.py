@@ -14,7 +14,7 @@ from pgmweave_anytime.buckets.partition import MiniBuckets, mini_buckets
 from pgmweave_anytime.buckets.route import bytes_per_edge, empty_lattice, route_through
 from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.chance import new_stream
-from pgmweave_anytime.estimates import Run
+from pgmweave_anytime.estimates import FAILED, Run
 from pgmweave_anytime.problem import Problem
 
 # A cluster's entry, and its share of a message in each direction.
@@ -127,7 +127,7 @@ class Beam:
         """Estimate the sum with a random beam, and draw from what it kept."""
         weight = self.bound + self._search(width, lattice.RANDOM)[0]
         if weight == -math.inf:
-            return Run(weight, np.empty(0), None)
+            return FAILED
         fitting = int(0.15 * self._room / (4 * (self.stops + 2 * self.variables)))
         return Run(weight, *self._draw(max(1, min(draws, fitting))))
 

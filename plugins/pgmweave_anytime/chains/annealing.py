@@ -7,7 +7,7 @@ import numpy as np
 from pgmweave.toolkit import Floats, Ints, starts_of
 from pgmweave_anytime.chains import gibbs
 from pgmweave_anytime.chance import new_stream
-from pgmweave_anytime.estimates import Run
+from pgmweave_anytime.estimates import FAILED, Run
 from pgmweave_anytime.problem import Problem
 
 # While annealing, a zero counts as this much below the least other entry, in logs.
@@ -68,7 +68,7 @@ class Annealer:
             # Rounding may hide a noisy node's zero, so the first state must prove itself.
             self._is_checked = self._problem.score(chain.states) > -math.inf
         if weight == -math.inf or not self._is_checked:
-            return Run(-math.inf, np.empty(0), None)
+            return FAILED
         tally = np.zeros(len(sites.priors))
         states = np.zeros((len(chain.states), max(1, min(draws, sweeps))), np.int32)
         gibbs.collect(sites, chain, _WATCH * sweeps, tally, states)

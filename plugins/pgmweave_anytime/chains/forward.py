@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgmweave import Network
-from pgmweave.jit import leaf, leaf_kernel
+from pgmweave.jit import inline, leaf, leaf_kernel
 from pgmweave.toolkit import Floats, Ints
 from pgmweave_anytime.chance import pick
 
@@ -40,27 +40,30 @@ class Families(NamedTuple):
 def draw(families: Families, draws: Any, tally: Floats, chances: Floats, stream: Any) -> None:
     """Complete `draws` (variable, draw), and add the mean of each conditional to `tally`."""
     for variable in families.order:
-        start, kind = families.state_starts[variable], families.kinds[variable]
-        size = families.state_starts[variable + 1] - start
-        parents = families.scopes[
-            families.scope_starts[variable] : families.scope_starts[variable + 1] - 1
-        ]
-        rows = families.parameters[families.parameter_starts[variable] :]
+        start, size = families.state_starts[variable], _size(families, variable)
         for path in range(draws.shape[1]):
-            if kind == _DENSE:
-                row = 0
-                for parent in parents:
-                    row = row * _size(families, parent) + draws[parent, path]
-                for state in range(size):
-                    chances[state] = rows[row * size + state]
-            else:
-                _noisy_row(families, parents, rows, draws[:, path], kind, chances[:size])
+            conditional(families, variable, draws, path, chances[:size])
             for state in range(size):
                 tally[start + state] += chances[state] / draws.shape[1]
             draws[variable, path] = pick(chances, 0, size, stream)
 
 
-@leaf
+@inline
+def conditional(families: Families, variable: int, draws: Any, path: int, chances: Floats) -> None:
+    """Fill `chances` with a variable's distribution, given its parents in one of the `draws`."""
+    first, end = families.scope_starts[variable], families.scope_starts[variable + 1] - 1
+    parents, kind = families.scopes[first:end], families.kinds[variable]
+    rows, row = families.parameters[families.parameter_starts[variable] :], 0
+    if kind != _DENSE:
+        _noisy_row(families, parents, rows, draws[:, path], kind, chances)
+        return
+    for parent in parents:
+        row = row * _size(families, parent) + draws[parent, path]
+    for state in range(len(chances)):
+        chances[state] = rows[row * len(chances) + state]
+
+
+@inline
 def _size(families: Families, variable: int) -> int:
     return int(families.state_starts[variable + 1] - families.state_starts[variable])
 

@@ -33,9 +33,6 @@ def log_evidence(findings: Findings, budget: Budget, rng: np.random.Generator) -
         survey.bracket(0.5)
     except ImpossibleEvidenceError:
         return LogEvidence(-math.inf, -math.inf, -math.inf)
-    if network.is_bayesian:
-        ceiling = sum(math.log(weights.max()) for weights in findings.likelihoods.values())
-        survey.upper = min(survey.upper, ceiling)
     if not have_met(survey.lower, survey.upper):
         survey.sample(lambda _: np.empty(0))
     margin = _ROUNDING * max(1.0, abs(survey.upper))

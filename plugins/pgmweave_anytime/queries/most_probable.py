@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from pgmweave.toolkit import Ints
 from pgmweave_anytime.buckets.beam import Beam, have_met, is_affordable
 from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.chains.annealing import Annealer
+from pgmweave_anytime.chains.particles import FIRST_COUNT, Particles
+from pgmweave_anytime.estimates import FAILED
 from pgmweave_anytime.problem import Problem, reduced
 from pgmweave_anytime.queries.posteriors import Posterior
 from pgmweave_anytime.queries.survey import undecided
@@ -23,6 +26,8 @@ from pgmweave_toulbar2 import Search
 # If toulbar2 must share one core with our own search, that stops after this share of the time.
 _OWN_SHARE = 0.4
 _FIRST_SWEEPS, _TRIES = 16, 30
+# Cooling from this power only climbs to the nearest peak.
+_GREEDY = 10.0
 
 
 class _Record:
@@ -30,7 +35,8 @@ class _Record:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.states = problem, np.zeros(len(problem.domains), np.int64)
-        self.score, self.upper, self.is_proven = problem.score(self.states), math.inf, False
+        self.score, self.is_proven = problem.score(self.states), False
+        self.upper = problem.constant + math.fsum(logs.max() for _, logs in problem.factors)
 
     def offer(self, states: Ints) -> None:
         if (score := self.problem.score(states)) >= self.score:
@@ -46,7 +52,7 @@ class _Record:
 
     @property
     def is_settled(self) -> bool:
-        return self.is_proven or (self.upper < math.inf and have_met(self.score, self.upper))
+        return self.is_proven or have_met(self.score, self.upper)
 
 
 def most_probable(
@@ -65,7 +71,7 @@ def most_probable(
             with suppress(MissingExtraError):
                 job = problem.sizes, problem.factors, budget.left, budget.memory
                 search = stack.enter_context(Search(*job))
-        if exact:
+        if exact and budget.left:
             with suppress(TooLargeError):
                 codes = list(exact.compute_map(findings, targets))
                 known = dict(zip(targets, codes, strict=True)) | findings.observed
@@ -74,7 +80,7 @@ def most_probable(
         own = _beside(search, budget) if search else budget
         if problem.noisy:
             _start_from_draws(record, findings, budget.share(0.4), rng)
-        steps = _improvements(record, own, rng)
+        steps = _improvements(record, findings, own, rng)
         for _ in steps:
             if record.is_settled or not own.left or (search and search.is_done):
                 break
@@ -84,7 +90,7 @@ def most_probable(
                 record.offer(np.array(outcome.states, np.int64))
             record.bound(problem.constant + outcome.upper_bound)
             record.is_proven = outcome.is_proven
-    while not record.is_settled and (budget.left or record.upper == math.inf):
+    while not record.is_settled and budget.left:
         next(steps)
     if record.score == -math.inf:
         raise findings.impossible() if record.upper == -math.inf else undecided()
@@ -101,11 +107,14 @@ def _beside(search: Search, budget: Budget) -> Budget:
     return replace(budget.share(1.0 if cpu_count() > 1 else _OWN_SHARE), clock=clock)
 
 
-def _improvements(record: _Record, budget: Budget, rng: np.random.Generator) -> Iterator[None]:
+def _improvements(
+    record: _Record, findings: Findings, budget: Budget, rng: np.random.Generator
+) -> Iterator[None]:
     """Improve the record without end, and yield often."""
     problem, seconds = record.problem, budget.left
-    annealer = Annealer(problem, rng)
-    record.bound(annealer.bound)
+    annealer, starts = Annealer(problem, rng), _starts(record, findings, budget, rng)
+    next(starts)
+    record.offer(annealer.cool(record.states, _GREEDY, _FIRST_SWEEPS))
     if not problem.noisy and is_affordable(problem, budget):
         # A rough beam first, so that an easy problem is settled without waiting for a fine one.
         for share in (0.02, 0.4):
@@ -118,11 +127,31 @@ def _improvements(record: _Record, budget: Budget, rng: np.random.Generator) -> 
             del beam
     sweeps = _FIRST_SWEEPS
     while True:
+        next(starts)
         start = budget.clock()
         record.offer(annealer.cool(record.states, math.exp(rng.uniform(-2.5, 1)), sweeps))
         if budget.clock() - start < seconds / _TRIES / 2:
             sweeps = min(2 * sweeps, annealer.longest)
         yield
+
+
+def _starts(
+    record: _Record, findings: Findings, budget: Budget, rng: np.random.Generator
+) -> Iterator[None]:
+    """Until some state is consistent, draw along the arcs, which no zero but evidence can stop."""
+    if findings.model.kind == "bayesian" and record.score == -math.inf:
+        particles, count = (
+            Particles(record.problem, findings, 0.1 * budget.memory, rng),
+            FIRST_COUNT,
+        )
+        while record.score == -math.inf:
+            start = budget.clock()
+            if (run := particles.run(count, 1)) is not FAILED:
+                record.offer(run.draws[:, 0])
+            if budget.clock() - start < budget.left / _TRIES:
+                count = min(2 * count, particles.most)
+            yield
+    yield from repeat(None)
 
 
 def _start_from_draws(

@@ -1,4 +1,4 @@
-"""Marginals and joints. What lies below all the evidence is drawn forward from the rest."""
+"""Marginals, joints and events. What lies below all the evidence is drawn forward from the rest."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -40,7 +40,7 @@ class Posterior:
         self._network, self._problem = network, reduced(network, findings, core)
         positions, sizes = np.array(self._problem.positions, np.int64), self._problem.sizes
         self._codes = np.concatenate([np.empty(0, np.int64), *self._problem.domains])
-        self._places = self._codes + network.state_starts[positions].repeat(sizes)
+        self._places = self._problem.places(network)
         self._positions, self._starts = positions, starts_of(sizes)[:-1, None]
         self._chances = np.empty(network.cardinalities.max(initial=1))
         work = sum(4 + 2 * len(network.scopes[at]) for at in barren)
@@ -100,5 +100,19 @@ def joint(
     def frequencies(run: Run) -> Floats:
         cells = strides @ posterior.draws(run)[list(targets)]
         return np.bincount(cells, minlength=math.prod(shape)) / len(cells)
+
+    return posterior.estimate(frequencies)
+
+
+def probability(
+    findings: Findings, event: Findings, budget: Budget, rng: np.random.Generator
+) -> Estimate:
+    """Estimate the chance of an `event`, whose likelihoods are 1 at the states that it allows."""
+    posterior = Posterior(findings, list(event.likelihoods), budget, rng)
+
+    def frequencies(run: Run) -> Floats:
+        draws = posterior.draws(run)
+        share = np.all([its[draws[at]] for at, its in event.likelihoods.items()], axis=0).mean()
+        return np.array([share, 1 - share])
 
     return posterior.estimate(frequencies)

@@ -1,4 +1,4 @@
-"""Running both samplers on a problem, giving the time to the better, and comparing the two."""
+"""Running each sampler on a problem, giving the time to the best, and comparing them."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,8 @@ from pgmweave.toolkit import Floats
 from pgmweave_anytime.buckets.beam import FIRST_WIDTH, Beam, is_affordable
 from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.chains.annealing import Annealer
-from pgmweave_anytime.estimates import Pool, Run
+from pgmweave_anytime.chains.particles import FIRST_COUNT, Particles
+from pgmweave_anytime.estimates import FAILED, Pool, Run
 from pgmweave_anytime.problem import Problem
 
 _FIRST_SWEEPS = 16
@@ -43,7 +44,8 @@ class _Sampler:
                 self.seconds, self._quickest = 0.0, math.inf
                 self.pool = self.pool.successor()
             start, run = budget.clock(), self._run(self.effort)
-            self.pool.add(run.log_weight, read(run) if run.log_weight > -math.inf else np.empty(0))
+            values = run.marginals if run is FAILED else read(run)
+            self.pool.add(run.log_weight, values, run.draws.shape[1])
             self.seconds += (took := budget.clock() - start)
             self._quickest = min(self._quickest, took)
             if budget.left <= self._quickest:
@@ -101,6 +103,14 @@ class Survey:
             return annealer.run(sweeps, draws(sweeps * annealer.work // 4))
 
         self._samplers.append(_Sampler(anneal, _FIRST_SWEEPS, annealer.longest, _EVEN_WEIGHTS))
+        if findings.model.kind == "bayesian":
+            particles = Particles(problem, findings, 0.1 * budget.memory, rng)
+            self._narrow(-math.inf, particles.bound)
+
+            def weigh(count: int) -> Run:
+                return particles.run(count, draws(count * particles.work // 4))
+
+            self._samplers.append(_Sampler(weigh, FIRST_COUNT, particles.most, math.inf))
 
     def bracket(self, share: float) -> None:
         """Spend up to a share of the time on the bounds."""
@@ -117,18 +127,24 @@ class Survey:
         """Spend all the time that is left. `read` gives the probabilities wanted of a run."""
         budget = self._budget
         longest = budget.left / _RUNS
+
+        def witness(run: Run) -> Floats:
+            if self.lower == -math.inf:
+                self.lower = self._problem.score(run.draws[:, 0])
+            return read(run)
+
         for sampler in self._samplers:
-            sampler.work(budget.share(0.12), read, longest)
+            sampler.work(budget.share(0.12), witness, longest)
         for share in (0.3, 0.5, 1.0):
             if budget.left:
-                min(self._samplers, key=self._cost).work(budget.share(share), read, longest)
+                min(self._samplers, key=self._cost).work(budget.share(share), witness, longest)
         if not self._pools() and self._beam and self.lower > -math.inf:
             # Only the bracket found a state. As a lone run, it gets the widest errors.
             run = self._beam.heaviest()
             self._samplers[0].pool.add(run.log_weight, read(run))
 
     def posterior(self) -> Estimate:
-        """Return the better estimate, with wider errors if the other contradicts it."""
+        """Return the best estimate, with wider errors if another contradicts it."""
         estimates = list(map(self._estimate, sorted(self._pools(), key=self._rank)))
         if not estimates:
             raise undecided()
