@@ -74,3 +74,8 @@ def test_counts_yield_to_what_is_asked_for(tmp_path):
 def test_counts_that_no_graph_can_be_learned_from(count, message, tmp_path):
     with pytest.raises(pw.PgmweaveError, match=message):
         learn_network(saved(tmp_path, "a.cas", f"NumCases\tx\n{count}\ta\n1\tb\n"))
+
+
+def test_total_between_other_rows_is_a_state(tmp_path):
+    path = saved(tmp_path, "a.csv", "block\nmild\nTOTAL\nmild\nsevere\n")
+    assert learn_network(path).states("block") == ("TOTAL", "mild", "severe")

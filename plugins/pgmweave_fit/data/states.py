@@ -80,6 +80,7 @@ class _Column:
         self._first_rows: dict[Name, Name] = {}
         self._counts: dict[Name, float] = {}
         self._quantiles: list[tuple[float, float]] = []
+        self._last: Name = None
 
     def add(self, cells: pd.Series) -> None:
         if not len(cells):
@@ -99,6 +100,8 @@ class _Column:
             raise self._error("holds cells that are not single values", cells.index[0]) from None
         counts = np.bincount(indices + 1, minlength=len(distinct) + 1)[1:]
         self._refuse_identifier(cells, distinct)
+        if len(distinct):
+            self._last = distinct[indices[-1 - np.argmax(indices[::-1] >= 0)]]
         if len(distinct) > _QUANTILES:
             is_number = np.isfinite(numbers := numbers_in(distinct))
             if 2 * is_number.sum() > len(distinct):
@@ -187,7 +190,8 @@ class _Column:
             raise self._error(
                 f"{cause}, or list its states (--states)", self._first_rows[values[0]]
             )
-        for value in values:
+        # Between other rows, "total" is a rare state, as of a loss or a block.
+        for value in {*values[:1], self._last}.intersection(values):
             if fold(value) in _TOTALS and self._counts[value] == 1:
                 cause = f"has {value!r} once; remove a row of totals, or list its states (--states)"
                 raise self._error(cause, self._first_rows[value])
