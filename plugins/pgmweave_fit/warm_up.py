@@ -10,5 +10,5 @@ from pgmweave_fit.search.orders import MOST_FOR_EVERY_ORDER
 def run() -> None:
     rows = np.random.default_rng(0).integers(2, size=(32, MOST_FOR_EVERY_ORDER + 1))
     network = learn_network(rows)
-    scopes, counts = scopes_of(network, network.parameters), np.zeros(len(network.parameters))
-    spread_gaps(scopes, rows.astype(float), np.ones(32), 100.0, counts, np.zeros(32))
+    scopes = scopes_of(network, np.arange(rows.shape[1]), network.parameters)
+    spread_gaps(scopes, rows.astype(float), np.ones(32), 100.0)

@@ -14,6 +14,7 @@ import pgmweave as pw
 from pgmweave.batch import decode_cases
 from pgmweave_fit import fit_network
 from pgmweave_fit.fitting import counting, em, families
+from pgmweave_fit.fitting.sparse_gaps import scopes_of, spread_gaps
 from pgmweave_kb import load_structure
 from support.fitting import draw, expected_counts, normalised, table
 from support.networks import asia, random_network
@@ -54,15 +55,53 @@ def test_steps_are_those_of_enumeration(seed):
     check_steps(seed, 2)
 
 
-@pytest.mark.parametrize("lookups", [0, 70, 10**5])
+@pytest.mark.parametrize("lookups", [0, 10**5])
 @settings(max_examples=10)
 @given(st.integers(0, 10**6))
 def test_a_network_too_wide_for_one_plan_gives_the_same(lookups, seed):
-    """No case, some cases and every case are spread over their gaps; the others get a plan each."""
+    """No case or every case is spread over their gaps; the others get a plan each."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(families, "_MOST_SHARED_WORK", -2)
         patch.setattr(families, "_WORK_PER_LOOKUP", -2 / lookups if lookups else 1)
         check_steps(seed, 1)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.1, 0.5, 1]), st.sampled_from([30, 100, 10**5]))
+def test_gaps_are_eliminated_in_any_order_or_left_past_the_budget(seed, share, budget):
+    network, rng = random_network(seed, 7), np.random.default_rng(seed)
+    cases, weights = arbitrary_cases(network, seed)
+    cases[rng.random(cases.shape) < share] = np.nan
+    logs = expected_counts(network, cases)[1]
+    weights[logs == -np.inf] = 0
+    scopes = scopes_of(network, rng.permutation(cases.shape[1]), network.parameters)
+    found, counts = spread_gaps(scopes, np.ascontiguousarray(cases), weights, float(budget))
+    is_done = ~np.isnan(found)
+    assert is_done.all() or budget < 10**5
+    assert found[is_done] == pytest.approx(logs[is_done])
+    assert counts == pytest.approx(expected_counts(network, cases, weights * is_done)[0])
+
+
+def test_long_runs_of_gaps_and_opposed_evidence_need_no_plan(monkeypatch):
+    monkeypatch.setattr(families, "_MOST_SHARED_WORK", -2)
+    monkeypatch.setattr(families, "_WORK_PER_LOOKUP", -2 / 10**5)
+    monkeypatch.delattr(families, "_one_by_one")
+    parents = {at: [min(at - 1, 99)] for at in range(1, 500)}
+    cpts = {0: [0.5, 0.5], **dict.fromkeys(parents, ((0.999, 0.001), (0.001, 0.999)))}
+    network = pw.Network(dict.fromkeys(range(500), (0, 1)), parents, cpts)
+    case = np.repeat([np.nan, 0, 1], [100, 200, 200])
+    fitted = fit_network(network, case[None], max_iterations=1)
+    assert fitted.report.log_likelihoods[0] == pytest.approx(200 * np.log(0.999 * 0.001))
+    assert fitted.cpt(100)[:, 0] == pytest.approx([2 / 3] * 2)
+
+
+def test_gaps_have_an_order_where_no_tree_can_be_measured():
+    rng, size = np.random.default_rng(0), 600
+    parents = {at: rng.choice(at, 4, replace=False).tolist() for at in range(4, size)}
+    cpts = {at: np.full(2 ** (1 + len(parents.get(at, ()))), 0.5) for at in range(size)}
+    cases = np.where(np.arange(size) % 20 == np.arange(20)[:, None], np.nan, 0)
+    network = pw.Network(dict.fromkeys(range(size), (0, 1)), parents, cpts)
+    fitted = fit_network(network, cases, max_iterations=1)
+    assert fitted.report.log_likelihoods[0] == pytest.approx(19 * size * np.log(0.5))
 
 
 def test_a_wide_network_needs_no_junction_tree():

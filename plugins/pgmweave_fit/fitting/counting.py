@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
+from threading import Event
 from typing import Any
 
 import joblib
@@ -37,6 +38,9 @@ class Counter(ExitStack):
         super().__init__()
         self._network, self._start, self._threads = network, start, joblib.effective_n_jobs(n_jobs)
         self._pool = self.enter_context(ThreadPoolExecutor(self._threads))
+        # The pool waits for its threads, so after Ctrl-C they are told first.
+        self._stopped = Event()
+        self.callback(self._stopped.set)
         self._kept = self.enter_context(tempfile.SpooledTemporaryFile(ALWAYS_AVAILABLE))  # noqa: SIM115
         self._settled = np.zeros(len(network.parameters))
         self.observed = np.zeros(len(network.variables), bool)
@@ -115,7 +119,7 @@ class Counter(ExitStack):
         pieces = iter(pieces)
         while some := list(islice(pieces, _PIECES_PER_THREAD * self._threads)):
             for families in {piece[0] for piece in some} - passes.keys():
-                passes[families] = families.passes(parameters, back)
+                passes[families] = families.passes(parameters, back, self._stopped)
             is_shared = len(some) > 1 and self._threads > 1
             yield from self._pool.map(work, some) if is_shared else map(work, some)
 

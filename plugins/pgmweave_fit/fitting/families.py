@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import cache
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -12,16 +14,18 @@ import pgmweave as pw
 from pgmweave.toolkit import Bools, Floats, Ints, ranges
 from pgmweave_fit.data.source import Codes
 from pgmweave_fit.fitting.sparse_gaps import scopes_of, spread_gaps
-from pgmweave_hugin import Plan
+from pgmweave_hugin import Plan, elimination_order
 
 # A piece of rows takes about so many multiplications, and has at most so many cells.
 _PIECE_WORK, _PIECE_CELLS = 1e8, 1 << 17
 # Past this, planning each case with its evidence costs less than one plan for all.
-_MOST_SHARED_WORK = 1e7
+_MOST_SHARED_WORK = 2e6
 # Far more than that work takes. It keeps the planner from a long search for a tree of no use here.
 _MOST_SHARED_SECONDS = 1
 # A plan does so many multiplications in the time that it takes to look up one entry.
-_WORK_PER_LOOKUP = 20
+_WORK_PER_LOOKUP = 4
+# Cutting a case's tables down to its gaps takes as long as so many lookups for each member.
+_LOOKUPS_PER_MEMBER = 10
 
 
 class Families:
@@ -59,28 +63,29 @@ class Families:
 
     def pieces(self, rows: int) -> Iterator[slice]:
         """Split cases so that threads can share them, and Ctrl-C is soon heard."""
-        work = self._plan.work if self._plan else _MOST_SHARED_WORK
+        work = self._plan.work if self._plan else self._budget or _MOST_SHARED_WORK
         most = max(min(_PIECE_WORK / (work + 1), _PIECE_CELLS / len(self._columns)), 16)
         size = max(math.ceil(rows / max(math.ceil(rows / most), 1)), 1)
         return (slice(start, start + size) for start in range(0, rows, size))
 
-    def passes(self, parameters: Floats, back: bool) -> Any:
+    def passes(self, parameters: Floats, back: bool, stopped: Event) -> Any:
         """Return what takes codes and weights, and gives each case's log and the open counts."""
         numbers = np.concatenate([parameters[self.entries], self._of_copies])
         shared = self._plan and self._plan.with_values(numbers)
         engine = cache(lambda: pw.engine(self._part.with_parameters(numbers)))
-        tables = scopes_of(self._part, numbers) if self._budget else None
+        tables = scopes_of(self._part, self._order, numbers) if self._budget else None
 
         def run(codes: Codes, weights: Floats) -> tuple[Floats, Any]:
             cases = self._as_floats.take(codes[self._columns], mode="wrap").T
-            logs, counts = np.full(len(cases), math.nan), np.zeros(len(numbers))
             if tables:
-                spread_gaps(tables, cases.copy("C"), weights * back, self._budget, counts, logs)
+                logs, counts = spread_gaps(tables, cases.copy("C"), weights * back, self._budget)
                 cases, weights = cases[np.isnan(logs)], weights[np.isnan(logs)]
+            else:
+                logs, counts = np.full(len(cases), math.nan), np.zeros(len(numbers))
             if not len(cases):
                 pass
             elif not shared:
-                logs[np.isnan(logs)] = _one_by_one(engine(), cases, weights, counts)
+                logs[np.isnan(logs)] = _one_by_one(engine(), cases, weights, counts, stopped)
             elif back:
                 gradient = shared.backward(cases, row_weights=weights)
                 logs[np.isnan(logs)] = gradient.log_evidence
@@ -115,14 +120,28 @@ class Families:
             plan = engine.plan()
             self._plan = plan if plan.work <= _MOST_SHARED_WORK else None
         budget = (self._plan.work if self._plan else _MOST_SHARED_WORK) / _WORK_PER_LOOKUP
-        is_worth_trying = budget > 4 * len(self._part.scope_members) and not self._part.noisy
-        self._budget = budget if is_worth_trying else 0.0
+        is_worth_trying = budget > _LOOKUPS_PER_MEMBER * len(self._part.scope_members)
+        self._budget = budget if is_worth_trying and not self._part.noisy else 0.0
+        if self._budget:
+            self._order = _order_of(self._part)
 
 
-def _one_by_one(engine: Any, cases: Floats, weights: Floats, counts: Floats) -> Floats:
+def _order_of(network: pw.Network) -> Ints:
+    """Return an order for gaps. Any will do where they are few, so it is not sought for long."""
+    try:
+        return np.array(elimination_order(network.cardinalities, network.scopes, "min-fill"))
+    except pw.TooLargeError:
+        return np.argsort(np.bincount(network.scope_members), kind="stable")
+
+
+def _one_by_one(
+    engine: Any, cases: Floats, weights: Floats, counts: Floats, stopped: Event
+) -> Floats:
     """Plan each case with its evidence; add to the counts, and return the logs."""
     logs = np.empty(len(cases))
     for row, case in enumerate(cases.tolist()):
+        if stopped.is_set():
+            raise CancelledError
         evidence = {at: int(code) for at, code in enumerate(case) if code == code}
         gradient = engine.plan(evidence).backward(row_weights=weights[row])
         logs[row] = gradient.log_evidence
