@@ -87,6 +87,19 @@ def test_scores_are_those_of_plain_counts(seed, kind):
         assert scores.family(child, parents) == pytest.approx(expected, abs=1e-7)
 
 
+@settings(max_examples=10)
+@given(st.integers(0, 10**6))
+def test_families_of_many_rows_share_their_counts(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([1, 2, 2, 2, 3, 4], 9)
+    cases = (rng.random((10_001, 9)) ** rng.choice([0.1, 1, 30], 9) * sizes).astype(int)
+    scores = Scores(cases.T, sizes, "bic")
+    for size in rng.integers(1, 9, 12):
+        child, *parents = rng.permutation(9)[:size]
+        expected = family_score(cases, sizes, child, parents, "bic", 1.0)
+        assert scores.family(child, parents) == pytest.approx(expected, abs=1e-6)
+
+
 def test_scores_are_pgmpys():
     from pgmpy.structure_score import BIC, BDeu
 

@@ -17,8 +17,8 @@ Words = NDArray[np.uint64]
 
 #: No family has a larger table.
 MOST_CELLS = 1 << 16
-#: Up to this many cells, counting 64 rows at a time for each cell beats going through the rows.
-MOST_CELLS_BY_BITS = 256
+#: A variable of more states than these is never counted by bits.
+MOST_STATES_BY_BITS = 256
 _PROBES = 8
 
 _ALTERNATE, _PAIRS, _NIBBLES, _BYTES = (
@@ -32,7 +32,11 @@ class Tally(NamedTuple):
 
     Attributes:
         codes: State positions, shaped (variables, rows).
-        bits: For each state, a bit for each row that has it. A variable's begin at `state_starts`.
+        bits: For each state but a variable's commonest, a bit for each row that has it. A
+            variable's begin at `state_starts`.
+        most_cells_by_bits: Up to so many, counting each cell beats going through the rows.
+        state_marks, conjunctions: A random number for each of those states, and a hash table of
+            the keys of sets of them, with how many rows have them all.
         marks: A random number for each variable. A set's key is the XOR of its members' marks.
         keys, terms: A hash table of the sets that were counted; a key of 0 is a free place.
         n_log_n: Of the cases that each number of rows stands for.
@@ -45,6 +49,9 @@ class Tally(NamedTuple):
     sizes: Ints
     bits: Words
     state_starts: Ints
+    most_cells_by_bits: int
+    state_marks: Ints
+    conjunctions: Ints
     marks: Ints
     keys: Ints
     terms: Floats
@@ -54,6 +61,7 @@ class Tally(NamedTuple):
     weight: float
     masks: Words
     turns: Ints
+    chosen: Ints
     counts: NDArray[np.int32]
     cell_of_row: NDArray[np.uint16]
 
@@ -75,45 +83,65 @@ def _shared_rows(left: Words, right: Words) -> int:
 
 
 @leaf
-def _intersect(left: Words, right: Words, both: Words) -> int:
-    total = np.uint64(0)
-    for word in range(len(left)):
-        shared = left[word] & right[word]
-        both[word] = shared
-        total += _ones(shared)
-    return np.int64(total)  # type: ignore[return-value]
+def _rows_with(tally: Tally, size: int, masked: int) -> int:
+    """Count the rows with the first `size` states in `chosen`.
 
-
-@leaf
-def _count_by_bits(tally: Tally, members: Ints) -> int:
-    """Go through the members' states depth first, past those that no row has; return the cells.
-
-    `masks[depth]` holds the rows with the states taken so far, and `masks[0]` all of them.
+    `masks[depth]` gets the rows with the first `depth` of them, and has those up to `masked`.
     """
-    bits, masks, turns, starts = tally.bits, tally.masks, tally.turns, tally.state_starts
-    last, depth, cells, rows = len(members) - 1, 0, 0, len(tally.cell_of_row)
-    turns[0] = starts[members[0]]
-    while depth >= 0:
-        if depth == last:
-            for state in range(starts[members[last]], starts[members[last] + 1] - 1):
-                tally.counts[cells] = _shared_rows(masks[depth], bits[state]) if rows else 0
-                rows -= tally.counts[cells]
-                cells += 1
-            tally.counts[cells] = rows
-            cells, depth = cells + 1, depth - 1
-        elif turns[depth] == starts[members[depth] + 1]:
-            depth -= 1
-        else:
-            rows = _intersect(masks[depth], bits[turns[depth]], masks[depth + 1])
-            turns[depth] += 1
-            if rows:
-                depth += 1
-                turns[depth] = starts[members[depth]]
-    return cells
+    for depth in range(masked, size - 1):
+        left, right = tally.masks[depth], tally.bits[tally.chosen[depth]]
+        both = tally.masks[depth + 1]
+        for word in range(len(left)):
+            both[word] = left[word] & right[word]
+    return _shared_rows(tally.masks[size - 1], tally.bits[tally.chosen[size - 1]])
 
 
 @leaf
-def _count_by_rows(tally: Tally, members: Ints, cells: int) -> int:
+def _count_conjunctions(tally: Tally, members: Ints, cells: int) -> None:
+    """Count a table in which each member's state 0 stands for any state.
+
+    Such a cell is also one of every larger set of members, so most were counted before.
+    """
+    counts, turns, chosen, known = tally.counts, tally.turns, tally.chosen, tally.conjunctions
+    turns[: len(members)], counts[0] = 0, len(tally.cell_of_row)
+    size, masked, key = 0, 0, 0
+    for cell in range(1, cells):
+        at, stride = len(members) - 1, 1
+        while True:
+            if turns[at]:
+                size -= 1
+                key ^= tally.state_marks[chosen[size]]
+            turns[at] += 1
+            if turns[at] < tally.sizes[members[at]]:
+                break
+            turns[at], stride, at = 0, stride * tally.sizes[members[at]], at - 1
+        chosen[size] = tally.state_starts[members[at]] + turns[at] - 1
+        key, masked, size = key ^ tally.state_marks[chosen[size]], min(masked, size), size + 1
+        counts[cell] = 0
+        if counts[cell - turns[at] * stride]:
+            place = key & (len(known) - 1)
+            if known[place, 0] != key:
+                known[place, 0], known[place, 1] = key, _rows_with(tally, size, masked)
+                masked = size - 1
+            counts[cell] = known[place, 1]
+
+
+@leaf
+def _count_by_bits(tally: Tally, members: Ints, cells: int) -> None:
+    """A member's commonest state has the rows that its others leave (Moore and Lee 1998)."""
+    _count_conjunctions(tally, members, cells)
+    counts, span = tally.counts, cells
+    for member in members:
+        stride = span // tally.sizes[member]
+        for start in range(0, cells, span):
+            for other in range(start + stride, start + span, stride):
+                for cell in range(stride):
+                    counts[start + cell] -= counts[other + cell]
+        span = stride
+
+
+@leaf
+def _count_by_rows(tally: Tally, members: Ints, cells: int) -> None:
     cell_of_row, counts = tally.cell_of_row, tally.counts
     cell_of_row[:] = 0
     counts[:cells] = 0
@@ -123,23 +151,23 @@ def _count_by_rows(tally: Tally, members: Ints, cells: int) -> int:
             cell_of_row[row] = cell_of_row[row] * size + codes[row]
     for row in range(len(cell_of_row)):
         counts[cell_of_row[row]] += 1
-    return cells
 
 
 @leaf
 def _counted_term(tally: Tally, members: Ints) -> float:
-    cells = 1
+    cells, has_bits = 1, True
     for member in members:
         cells *= tally.sizes[member]
+        has_bits &= tally.sizes[member] <= MOST_STATES_BY_BITS
         if cells > MOST_CELLS:
             return -math.inf
-    if cells <= MOST_CELLS_BY_BITS and 0 < len(members) <= len(tally.masks):
-        counted = _count_by_bits(tally, members)
+    if has_bits and cells <= tally.most_cells_by_bits:
+        _count_by_bits(tally, members, cells)
     else:
-        counted = _count_by_rows(tally, members, cells)
+        _count_by_rows(tally, members, cells)
     total, share = -tally.penalty * cells, tally.imaginary / cells
     of_nothing = math.lgamma(share) if share else 0.0
-    for count in tally.counts[:counted]:
+    for count in tally.counts[:cells]:
         if not share:
             total += tally.n_log_n[count]
         elif count:
