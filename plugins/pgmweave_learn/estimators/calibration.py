@@ -4,7 +4,7 @@ A class that trails the best by `gap` nats is made to trail by `slope · knee ·
 which keeps the order of the classes. Slope and knee depend on how much of the row is missing.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,8 @@ _HIDDEN = (0.3, 0.6, 0.85)
 # A posterior is too small to hold beyond this.
 _WIDEST_GAP = 700.0
 # Log slope and log knee that leave a posterior almost as it is, and how hard they pull, in rows.
-_NEUTRAL, _PULL = np.array([0.0, 4.0]), np.array([0.3, 0.05])
+_NEUTRAL, _PULL = np.array([0.0, 4.0]), np.array([1.0, 0.3])
+_UNCHANGED = np.array([0.0, 9.0])
 _MOST_ROWS = 1500
 
 
@@ -31,15 +32,10 @@ class Evidence:
     levels: list[tuple[Floats, Ints, Floats]]
 
     @classmethod
-    def of(
-        cls, score: Callable[[Codes], Floats], codes: Codes, labels: Ints, rng: np.random.Generator
-    ) -> "Evidence":
-        levels = [(score(codes), labels, missing_shares(codes))]
-        # Hiding the zeros of sparse rows would make them dense.
-        for share in () if sparse.issparse(codes) else _HIDDEN:
-            gappy = np.where(rng.random(codes.shape) < share, np.nan, codes)
-            levels.append((score(gappy), labels, missing_shares(gappy)))
-        return cls(levels)
+    def of(cls, scores: Sequence[Floats], versions: Sequence[Codes], labels: Ints) -> "Evidence":
+        """Take the log posteriors of each version of some rows, as `with_gaps` makes them."""
+        pairs = zip(scores, map(missing_shares, versions), strict=True)
+        return cls([(its, labels, missing) for its, missing in pairs])
 
     def then(self, later: "Evidence") -> "Evidence":
         """Add later rows, and forget the oldest."""
@@ -62,7 +58,7 @@ class Calibration:
     def of(cls, evidence: Evidence) -> "Calibration":
         # A row with nothing in it gets the classes' frequencies, which need no correction.
         shares = [*(missing.mean() for *_, missing in evidence.levels), 1.0]
-        settings = [*(_fit(scores, labels) for scores, labels, _ in evidence.levels), _NEUTRAL]
+        settings = [*(_fit(scores, labels) for scores, labels, _ in evidence.levels), _UNCHANGED]
         return cls(np.maximum.accumulate(shares), np.transpose(settings))
 
     def apply(self, scores: Floats, missing: Floats) -> Floats:
@@ -71,6 +67,13 @@ class Calibration:
             np.exp(np.interp(missing, self.shares, its))[:, None] for its in self.settings
         )
         return np.asarray(softmax(-slope * knee * np.log1p(_gaps(scores) / knee), axis=1))
+
+
+def with_gaps(codes: Codes, rng: np.random.Generator) -> list[Codes]:
+    """Return the rows as they are, and then with more and more of their cells hidden."""
+    # Hiding the zeros of sparse rows would make them dense.
+    shares = () if sparse.issparse(codes) else _HIDDEN
+    return [codes, *(np.where(rng.random(codes.shape) < it, np.nan, codes) for it in shares)]
 
 
 def missing_shares(codes: Codes) -> Floats:

@@ -24,7 +24,7 @@ from pgmweave_learn.data.families import DISCRETE
 from pgmweave_learn.data.outliers import Outliers
 from pgmweave_learn.data.schema import Schema
 from pgmweave_learn.data.weighting import repeats, rows_of, shuffled_order
-from pgmweave_learn.estimators.calibration import Calibration, Evidence, missing_shares
+from pgmweave_learn.estimators.calibration import Calibration, Evidence, missing_shares, with_gaps
 from pgmweave_learn.estimators.inputs import (
     CircuitEstimator,
     Fitted,
@@ -116,8 +116,9 @@ class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
         if self.calibrate:
             # Rows that the circuit has not learned from yet are as good as held out.
             rows = rng.permutation(len(labels))[:_CHECKED_ROWS]
+            versions = with_gaps(codes[rows], rng)
             new = Evidence.of(
-                lambda its: _logs(self._posteriors(its)), codes[rows], labels[rows], rng
+                [_logs(self._posteriors(it)) for it in versions], versions, labels[rows]
             )
             self._evidence = self._evidence.then(new) if self._evidence else new
             self._calibration = Calibration.of(self._evidence)
@@ -157,7 +158,9 @@ class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
         rows = self._select(Outliers.of(codes, is_numeric, labels).hidden(), labels)
         choices = candidates(rows, self.method, self.options or {}, self.refine)
         with one_blas_thread():
-            best, evidence = choose(choices, rows, rng, self.n_jobs, part_of(progress, 0, 0.6))
+            best, evidence = choose(
+                choices, rows, self.refine, rng, self.n_jobs, part_of(progress, 0, 0.6)
+            )
             copies = _COPIES if isinstance(best, Trees) and not sparse.issparse(table) else 1
             fits = [best.fit(rows, rng, self.n_jobs) for _ in range(copies)]
         self._calibration = Calibration.of(evidence) if evidence and self.calibrate else None
@@ -176,7 +179,7 @@ class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
             isinstance(m, HiddenTree) and len(m.shape.parents) == 1 for m in fits[0].models
         )
         self._mixtures = fits[0] if is_flat and sparse.issparse(table) else None
-        self._stream, self._evidence, self._rows = None, None, len(labels)
+        self._stream, self._evidence, self._rows = None, evidence, len(labels)
         progress(1.0)
         return self
 

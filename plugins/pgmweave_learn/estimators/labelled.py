@@ -32,6 +32,10 @@ class Labelled:
     def take(self, rows: Ints) -> "Labelled":
         return Labelled(self.data.take(rows), self.codes[rows], self.labels[rows], self.class_count)
 
+    def with_codes(self, codes: Codes) -> "Labelled":
+        data = Dataset.of(self.data.schema, codes, self.data.units)
+        return Labelled(data, codes, self.labels, self.class_count)
+
     def class_rows(self) -> list[Ints]:
         sizes = np.bincount(self.labels)
         return np.split(np.argsort(self.labels, kind="stable"), sizes.cumsum()[:-1])

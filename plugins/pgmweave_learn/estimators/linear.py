@@ -47,10 +47,14 @@ class Conditional:
 
     def fit(self, rows: Labelled, rng: np.random.Generator, n_jobs: int | None) -> ClassModels:
         data, linear = rows.data, rows.data.families.linear
-        means = data.sums[linear] / len(data)
-        spreads = np.sqrt(np.maximum(data.squares[linear] / len(data) - means**2, 1e-6))
+        firsts = data.families.firsts[data.families.owners[linear]]
+        observed = np.maximum(data.sums[firsts], 1)
+        means = data.sums[linear] / observed
+        spreads = np.sqrt(np.maximum(data.squares[linear] / observed - means**2, 1e-6))
         scales = 1 / spreads if self.standardise else np.ones(len(linear))
-        matrix = sparse.hstack([data.matrix[:, linear] * scales, np.ones((len(data), 1))], "csr")
+        # A gap, which is -1 on its variable's first feature, stands for the mean.
+        filled = data.matrix[:, linear] - data.matrix[:, firsts] * means
+        matrix = sparse.hstack([filled * scales, np.ones((len(data), 1))], "csr")
         # Centred features leave the intercept little to do, so that it may be penalised too.
         centre = np.append(means * scales, 0)
         # Two classes share one difference of slopes, half each.
@@ -119,8 +123,13 @@ def _with_log_odds(rows: Labelled, slopes: Floats, intercepts: Floats) -> ClassM
     pooled = families.fit(rows.data.sums[:, None], 1.0)
     is_real = families.kinds[families.owners[linear], None] == REAL
     origin, variances = families.parameters(pooled), pooled[linear]
-    variances[is_real] = np.exp(2 * origin[families.reals + 2, 0])
-    slopes = slopes - slopes @ np.exp(rows.log_frequencies)[:, None]
+    frequencies = np.exp(rows.log_frequencies)[:, None]
+    slopes = slopes - slopes @ frequencies
+    # Means lie a slope times a variance apart, and must leave the column its own total variance.
+    totals = np.exp(2 * origin[families.reals + 2, 0])
+    between = (slopes**2 @ frequencies)[is_real]
+    variances[is_real] = 2 * totals / (1 + np.sqrt(1 + 4 * totals * between))
+    origin[families.reals + 2, 0] = np.log(variances[is_real]) / 2
     shifts = np.zeros((len(linear), 1))
     for _ in range(_NEWTON_STEPS):
         parameters = np.repeat(origin, rows.class_count, axis=1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,9 +9,7 @@ from scipy.special import softmax
 
 import pgmweave as pw
 from pgmweave.toolkit import Floats, Ints, Progress, check_options
-from pgmweave_learn.data.dataset import Dataset
-from pgmweave_learn.data.encoding import Codes
-from pgmweave_learn.estimators.calibration import Evidence
+from pgmweave_learn.estimators.calibration import Evidence, with_gaps
 from pgmweave_learn.estimators.labelled import ClassModels, Labelled
 from pgmweave_learn.estimators.linear import Conditional, ConditionalOnBags, Multinomial, NaiveBayes
 from pgmweave_learn.estimators.per_class import Learned, Trees
@@ -26,6 +23,8 @@ _TEMPERATURES = 2.0 ** np.arange(-4, 8)
 _MIN_VARIANCES = (0.5, 0.05, 0.005)
 # By how many standard errors the best candidate must beat the first, to take its place.
 _CLEAR_LEAD = 1.2
+# What a row counts for as it is, and with some cells hidden, as later rows' may be.
+_VERSION_WEIGHTS = np.array([0.75, 0.25])
 
 
 class Candidate(Protocol):
@@ -52,46 +51,59 @@ def candidates(
         found += [ConditionalOnBags(0.03), Multinomial()] if refine else [Multinomial()]
     if refine:
         found += [Conditional(1.0, True), *(Conditional(penalty, False) for penalty in _PENALTIES)]
-    return [*found, NaiveBayes(), *(Trees(floor, refine) for floor in floors)]
+    return [*found, NaiveBayes(), *(Trees(floor, False) for floor in floors)]
 
 
 def choose(
     choices: list[Candidate],
     rows: Labelled,
+    refine: bool,
     rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress,
 ) -> tuple[Candidate, Evidence | None]:
     """Return the best candidate, and what it said of the rows that were held out."""
-    folds = [(rows.take(kept), rows.take(held_out)) for kept, held_out in _folds(rows)]
+    folds = list(_folds(rows))
     if not folds or rows.class_count == 1:
         return choices[0], None
+    held_out = rows.take(np.concatenate([its for _, its in folds]))
+    versions = [held_out.with_codes(codes) for codes in with_gaps(held_out.codes, rng)]
+    places = np.split(np.arange(len(held_out)), np.cumsum([len(its) for _, its in folds[:-1]]))
 
-    truth = np.concatenate([held_out.labels for _, held_out in folds])
-    fits, losses, mistakes = [], [], []
-    for choice in choices if len(rows) >= _LEAST_ROWS else choices[:1]:
-        fits.append([(choice.fit(kept, rng, n_jobs), held_out) for kept, held_out in folds])
-        scores = np.vstack([models.scores(held_out) for models, held_out in fits[-1]])
-        losses.append(_brier_losses(scores, truth))
-        mistakes.append((scores.argmax(axis=1) != truth).sum())
-        progress(len(losses) / len(choices))
-        if not mistakes[-1]:
-            return choice, _evidence(fits[-1], rng)
+    def scores(fit: list[ClassModels], count: int | None = None) -> list[Floats]:
+        pairs = list(zip(fit, places, strict=True))
+        return [
+            np.vstack([it.scores(its.take(at)) for it, at in pairs]) for its in versions[:count]
+        ]
+
+    losses: list[Floats] = []
+    tried, fits, mistakes = [], [], []
+    truth, weights = held_out.labels, _VERSION_WEIGHTS[: len(versions)]
+    for choice in _in_turn(choices if len(rows) >= _LEAST_ROWS else choices[:1], losses, refine):
+        tried.append(choice)
+        fits.append([choice.fit(rows.take(kept), rng, n_jobs) for kept, _ in folds])
+        found = scores(fits[-1], len(weights))
+        losses.append(weights @ [_brier_losses(its, truth) for its in found])
+        wrong = [(its.argmax(axis=1) != truth).sum() for its in found]
+        mistakes.append(wrong[0])
+        progress(len(tried) / (len(choices) + 1))
+        if not any(wrong):
+            break
     best = np.argmin(np.where(np.array(mistakes) <= mistakes[0], np.sum(losses, axis=1), np.inf))
     gains = losses[0] - losses[best]
     chosen = int(best) if gains.sum() > _CLEAR_LEAD * np.linalg.norm(gains) else 0
-    return choices[chosen], _evidence(fits[chosen], rng)
+    chosen = chosen if any(wrong) else -1
+    return tried[chosen], Evidence.of(scores(fits[chosen]), [it.codes for it in versions], truth)
 
 
-def _evidence(fits: list[tuple[ClassModels, Labelled]], rng: np.random.Generator) -> Evidence:
-    def of(models: ClassModels, rows: Labelled) -> Evidence:
-        def score(codes: Codes) -> Floats:
-            data = Dataset.of(rows.data.schema, codes, rows.data.units)
-            return models.scores(replace(rows, data=data, codes=codes))
-
-        return Evidence.of(score, rows.codes, rows.labels, rng)
-
-    return reduce(Evidence.then, (of(*fit) for fit in fits))
+def _in_turn(choices: list[Candidate], losses: list[Floats], refine: bool) -> Iterator[Candidate]:
+    """Refining trees takes most of the time, so only those with the least of `losses` get it."""
+    yield from choices
+    trees = {
+        its.sum(): it for its, it in zip(losses, choices, strict=True) if isinstance(it, Trees)
+    }
+    if refine and trees:
+        yield replace(trees[min(trees)], refine=True)
 
 
 def _brier_losses(scores: Floats, truth: Ints) -> Floats:

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,11 +17,13 @@ from pgmweave_learn.data.outliers import gross
 def test_sentinels_cost_the_classifier_little(load, sentinels, method):
     X, y = load(return_X_y=True)
     X = X[:, :8]
-    train = X[::2].copy()
-    for row, sentinel in enumerate(sentinels):
-        train[20 * row] = sentinel
-    clean, spoilt = (SPNClassifier(method).fit(rows, y[::2]) for rows in (X[::2], train))
-    assert spoilt.score(X[1::2], y[1::2]) >= clean.score(X[1::2], y[1::2]) - 0.03
+    costs = []
+    for train, test in itertools.permutations([slice(0, None, 2), slice(1, None, 2)]):
+        rows = X[train].copy()
+        rows[: 20 * len(sentinels) : 20] = np.c_[sentinels]
+        clean, spoilt = (SPNClassifier(method).fit(its, y[train]) for its in (X[train], rows))
+        costs.append(clean.score(X[test], y[test]) - spoilt.score(X[test], y[test]))
+    assert np.mean(costs) <= 0.03
     assert pw.validate(spoilt.circuit_).ok
 
 

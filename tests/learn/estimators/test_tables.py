@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import pgmweave as pw
 from pgmweave_learn import SPNClassifier, SPNDensity, SPNImputer, SPNRegressor, log_likelihood
+from pgmweave_learn.estimators.linear import Conditional
 from support.learning import mixed_frame
 
 QUICK = {"options": {"effort": 0.1}}
@@ -94,3 +95,35 @@ def test_calibration_undoes_double_counting_and_keeps_the_classes(missing):
     assert calibrated.max(axis=1).mean() == pytest.approx(
         (raw.argmax(1) == labels[1::2]).mean(), abs=0.1
     )
+
+
+@pytest.fixture
+def steep(monkeypatch):
+    """A classifier that can only be a product with large slopes."""
+    only = [Conditional(0.03, False)]
+    monkeypatch.setattr("pgmweave_learn.estimators.classifier.candidates", lambda *_: only)
+    return SPNClassifier(calibrate=False)
+
+
+def test_a_steep_product_still_makes_sense_of_rows_with_gaps(steep):
+    rows, labels = load_iris(return_X_y=True)
+    gappy = np.where(np.random.default_rng(0).random(rows.shape) < 0.3, np.nan, rows)
+    assert log_loss(labels, steep.fit(rows, labels).predict_proba(gappy)) < 0.4
+    drawn = pw.engine(steep.circuit_).sample(3000, seed=0)
+    np.testing.assert_allclose(drawn.std()[:4], rows.std(axis=0), rtol=0.15)
+
+
+def test_a_gap_in_training_is_not_taken_for_the_first_state(steep):
+    kinds, labels = ["a"] * 100 + ["b"] * 100, np.repeat([0, 1, 0, 1], [90, 10, 10, 90])
+    frame = pd.DataFrame({"kind": kinds + [None] * 200})
+    found = steep.fit(frame, np.tile(labels, 2)).predict_proba(frame[99:101])
+    np.testing.assert_allclose(found, [[0.9, 0.1], [0.1, 0.9]], atol=0.01)
+
+
+def test_of_equals_on_whole_rows_the_one_that_bears_gaps_is_chosen():
+    """Two gauges tell the class, but only against a third, which has a twin."""
+    rng = np.random.default_rng(0)
+    labels, level = rng.integers(2, size=900), 3.0 * rng.integers(4, size=(900, 1))
+    rows = level + np.outer(labels, [1, 1, 0, 0]) + rng.normal(0, 0.3, (900, 4))
+    gappy = rows[400:] * [1, np.nan, 1, np.nan]
+    assert SPNClassifier().fit(rows[:400], labels[:400]).score(gappy, labels[400:]) > 0.87
