@@ -22,8 +22,9 @@ def checked_table(data: Any, what: str = "the data") -> Any:
 class Cases:
     """Rows of state positions, values and NaN. Sparse rows are made dense a block at a time."""
 
-    def __init__(self, codes: Codes) -> None:
+    def __init__(self, codes: Codes, weights: Floats | None = None) -> None:
         self._codes = codes
+        self.weights = np.ones(len(self)) if weights is None else weights
 
     @classmethod
     def of(cls, model: Model, data: Any, what: str = "the data") -> "Cases":
@@ -32,6 +33,9 @@ class Cases:
             table = table[:, array_columns(model.variables, table.shape[1])]
             return cls(encode(dict(zip(model.variables, model.state_names, strict=True)), table))
         return cls(encode_cases(model, table))
+
+    def weighted(self, weights: Floats) -> "Cases":
+        return Cases(self._codes[weights > 0], weights[weights > 0])
 
     def __len__(self) -> int:
         return int(self._codes.shape[0])

@@ -16,7 +16,7 @@ _MOST_REPEATS = 200_000
 
 def checked_weights(given: Any, count: int) -> Floats:
     try:
-        weights = np.asarray(given, np.float64)
+        weights = np.asarray(1 if given is None else given, np.float64)
     except (TypeError, ValueError) as error:
         raise QueryError(f"sample_weight must hold numbers: {error}") from None
     if weights.shape not in ((), (count,)):

@@ -6,6 +6,7 @@ which keeps the order of the classes. Slope and knee depend on how much of the r
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 from scipy import sparse
@@ -39,12 +40,15 @@ class Evidence:
 
     def then(self, later: "Evidence") -> "Evidence":
         """Add later rows, and forget the oldest."""
-        return Evidence(
-            [
-                tuple(np.concatenate(pair)[-_MOST_ROWS:] for pair in zip(old, new, strict=True))  # type: ignore[misc]
-                for old, new in zip(self.levels, later.levels, strict=False)
-            ]
-        )
+        # Sparse rows have only the first level.
+        levels = [
+            tuple(
+                np.concatenate(parts)[-_MOST_ROWS:]
+                for parts in zip(*filter(None, its), strict=True)
+            )
+            for its in zip_longest(self.levels, later.levels)
+        ]
+        return Evidence(levels)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from pgmweave_learn.data.encoding import Codes
 from pgmweave_learn.data.families import DISCRETE
 from pgmweave_learn.data.outliers import Outliers
 from pgmweave_learn.data.schema import Schema
-from pgmweave_learn.data.weighting import repeats, rows_of, shuffled_order
+from pgmweave_learn.data.weighting import checked_weights, repeats, rows_of, shuffled_order
 from pgmweave_learn.estimators.calibration import Calibration, Evidence, missing_shares, with_gaps
 from pgmweave_learn.estimators.inputs import (
     CircuitEstimator,
@@ -35,8 +35,9 @@ from pgmweave_learn.estimators.inputs import (
 from pgmweave_learn.estimators.labelled import Labelled, hsic, joint_circuit
 from pgmweave_learn.estimators.per_class import Trees
 from pgmweave_learn.estimators.selection import candidates, choose
+from pgmweave_learn.estimators.streaming import Streaming
 from pgmweave_learn.fitting.hidden_tree import HiddenTree
-from pgmweave_learn.fitting.streams import Discriminative, StepwiseEM, Stream
+from pgmweave_learn.fitting.streams import Discriminative, StepwiseEM
 from pgmweave_learn.fitting.weights import STREAM_SMOOTHING, Trainer
 from pgmweave_learn.jobs import generator, one_blas_thread
 
@@ -49,7 +50,7 @@ _REFINING_RATE = 0.01
 _CHECKED_ROWS = 300
 
 
-class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
+class SPNClassifier(ClassifierMixin, Streaming, CircuitEstimator):  # type: ignore[misc]
     """Classifies rows in which any feature may be missing (NaN), or in a state never seen.
 
     Args:
@@ -66,14 +67,11 @@ class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
         selected_features_: The positions of the kept features.
     """
 
-    circuit_: Circuit
     _mixtures: Any
     # What 0.2.0 pickled has none of these.
     calibrate = False
     _calibration: Calibration | None = None
     _evidence: Evidence | None = None
-    _stream: Stream | None = None
-    _rows = 1000
 
     def __init__(
         self,
@@ -94,8 +92,8 @@ class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress = ignore
     ) -> Self:
-        table, given = self._weighted(table_of(self, X), y, sample_weight)
-        return self._learn(table, given, getattr(y, "name", None), (), progress)
+        batch = self._checked(table_of(self, X), y, sample_weight)
+        return self._learn(*batch, name=getattr(y, "name", None), progress=progress)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn the structure from the first batch, and the numbers in it from every batch.
@@ -103,53 +101,55 @@ class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
         The first call must list all the `classes`, unless its rows have them all.
         """
         names = list(self._schema.states) if hasattr(self, "circuit_") else None
-        table, given = self._weighted(table_of(self, X, names), y, sample_weight)
+        table, given, weights = self._checked(table_of(self, X, names), y, sample_weight)
         known = np.unique(given if classes is None else classes) if names is None else self.classes_
         if len(strange := np.setdiff1d(given, known).tolist()):
             raise UnknownNameError.among("class", strange[0], known.tolist())
-        if names is None:
-            return self._learn(table, given, getattr(y, "name", None), np.setdiff1d(known, given))
         if classes is not None and not np.array_equal(np.unique(classes), known):
             raise QueryError(f"classes must stay {known.tolist()}, as in the first call")
+        if pool := self._pooled(table, given, weights):
+            self._learn(*pool, name=getattr(y, "name", None), classes=known)
+            self._keep_if_few(*pool)
+            return self
         codes, labels = self._codes(table), np.searchsorted(known, given)
-        cases, rng = Cases(_with_labels(codes, labels)), generator(self.random_state)
+        cases, rng = Cases(_with_labels(codes, labels)), self._batch_generator()
         if self.calibrate:
             # Rows that the circuit has not learned from yet are as good as held out.
-            rows = rng.permutation(len(labels))[:_CHECKED_ROWS]
+            rows = rng.permutation(repeats(weights, len(labels), rng))[
+                : min(len(labels), _CHECKED_ROWS)
+            ]
             versions = with_gaps(codes[rows], rng)
             new = Evidence.of(
                 [_logs(self._posteriors(it)) for it in versions], versions, labels[rows]
             )
             self._evidence = self._evidence.then(new) if self._evidence else new
             self._calibration = Calibration.of(self._evidence)
-        self._stream = self._stream or (
+        stream = self._stream or (
             Discriminative(self.circuit_, cases, self._rows)
             if self.refine
-            else StepwiseEM(self.circuit_, cases, self._rows, STREAM_SMOOTHING)
+            else StepwiseEM(self.circuit_, cases, self._rows, STREAM_SMOOTHING).keeping_widths()
         )
-        self._stream.update(cases, rng)
-        self.circuit_, self._mixtures = self._stream.result().circuit, None
-        self._fitted = Fitted(self.circuit_)
+        self._update(stream, cases, weights, rng)
+        self._mixtures = None
         return self
 
-    def _weighted(self, table: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    def _checked(self, table: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Floats]:
         given = target_of(self, y, table, "class")
         given = check_array(given, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(given)
-        if sample_weight is None:
-            return table, given
-        kept = repeats(sample_weight, len(given), generator(self.random_state))
-        return rows_of(table, kept), given[kept]
+        return table, given, checked_weights(sample_weight, len(given))
 
     def _learn(
-        self, table: Any, given: Any, name: Name, absent: Any, progress: Progress = ignore
+        self, *batch: Any, name: Name, classes: Any = None, progress: Progress = ignore
     ) -> Self:
-        """Learn from scratch. Each `absent` class borrows a row, so that it has a part to train."""
+        """Learn from scratch. Any of `classes` with no row borrows one, to have a part to train."""
         check_jobs(self.n_jobs)
-        rng = generator(self.random_state)
-        if len(absent):
-            table = rows_of(table, np.arange(len(given) + len(absent)) % len(given))
-            given = np.append(given, absent)
+        (table, given, weights), rng = batch, generator(self.random_state)
+        kept = self._restart(weights, len(given))
+        given = given[kept]
+        if classes is not None:
+            given = np.append(given, np.setdiff1d(classes, given))
+        table = rows_of(table, np.resize(kept, len(given)))
         self.classes_, labels = np.unique(given, return_inverse=True)
         self._schema = Schema.infer(table, self.categorical, few_values=2)
         codes, is_numeric = self._schema.encode(table), self._schema.kinds != DISCRETE
@@ -179,7 +179,7 @@ class SPNClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
             isinstance(m, HiddenTree) and len(m.shape.parents) == 1 for m in fits[0].models
         )
         self._mixtures = fits[0] if is_flat and sparse.issparse(table) else None
-        self._stream, self._evidence, self._rows = None, evidence, len(labels)
+        self._evidence = evidence
         progress(1.0)
         return self
 

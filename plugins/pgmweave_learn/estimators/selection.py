@@ -23,6 +23,8 @@ _TEMPERATURES = 2.0 ** np.arange(-4, 8)
 _MIN_VARIANCES = (0.5, 0.05, 0.005)
 # By how many standard errors the best candidate must beat the first, to take its place.
 _CLEAR_LEAD = 1.2
+# Trees with so many times the least loss are too far behind for refining to save them.
+_HOPELESS = 1.6
 # What a row counts for as it is, and with some cells hidden, as later rows' may be.
 _VERSION_WEIGHTS = np.array([0.75, 0.25])
 
@@ -102,7 +104,7 @@ def _in_turn(choices: list[Candidate], losses: list[Floats], refine: bool) -> It
     trees = {
         its.sum(): it for its, it in zip(losses, choices, strict=True) if isinstance(it, Trees)
     }
-    if refine and trees:
+    if refine and trees and min(trees) < _HOPELESS * min(map(np.sum, losses)):
         yield replace(trees[min(trees)], refine=True)
 
 

@@ -1,5 +1,6 @@
 """The numbers of any circuit that training changes, and what each kind of step does to them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,16 @@ class Parameters:
         self._owners, self._sizes = np.repeat(np.arange(len(sizes)), sizes), np.repeat(sizes, sizes)
         self.start = self.read(circuit)
         spreads = _deviations(cases, circuit.leaf_variables[self._bells])
-        self._least_stds = np.minimum(self.start.stds, np.sqrt(MIN_VARIANCE) * spreads)
+        self.least_stds = np.minimum(self.start.stds, np.sqrt(MIN_VARIANCE) * spreads)
+
+    def narrowest(self, circuit: Circuit) -> Floats:
+        """Return, for each Gaussian, the least starting deviation among its variable's."""
+        variables, least = (
+            circuit.leaf_variables[self._bells],
+            np.full(len(circuit.variables), np.inf),
+        )
+        np.minimum.at(least, variables, self.start.stds)
+        return least[variables]
 
     def read(self, source: Circuit | Passes) -> Values:
         masses = np.append(source.weights[self._edges], source.parameters[self._cells])
@@ -59,7 +69,7 @@ class Parameters:
         weights, parameters = passes.weights.copy(), passes.parameters.copy()
         weights[self._edges], parameters[self._cells] = np.split(values.masses, [len(self._edges)])
         parameters[self._means] = values.means
-        parameters[self._means + 1] = np.maximum(values.stds, self._least_stds)
+        parameters[self._means + 1] = np.maximum(values.stds, self.least_stds)
         parameters[self._rates] = np.maximum(values.rates, np.minimum(self.start.rates, _MIN_MASS))
         return passes.with_parameters(weights, parameters)
 
@@ -74,11 +84,11 @@ class Parameters:
     ) -> Floats:
         """Add up the counts of some rows, by default all, with the variable `hidden` left out."""
         total: Any = 0
-        done = 0
+        done, weights = 0, cases.weights if rows is None else cases.weights[rows]
         for block in cases.blocks(rows):
             if hidden is not None:
                 block[:, hidden] = np.nan
-            statistics = passes.statistics(block, hard=hard)
+            statistics = passes.statistics(block, weights[done : done + len(block)], hard=hard)
             if len(impossible := done + np.flatnonzero(statistics.log_likelihoods == -np.inf)):
                 row = impossible[0] if rows is None else rows[impossible[0]]
                 raise ImpossibleEvidenceError(
@@ -145,7 +155,7 @@ class Parameters:
         """Return the zero offsets at which gradient ascent starts."""
         return [np.zeros_like(values) for values in self.start]
 
-    def at(self, passes: Passes, offsets: list[Reals]) -> Passes:
+    def at(self, passes: Passes, offsets: Sequence[Reals]) -> Passes:
         """Move log masses, means (in starting deviations), log deviations and log rates."""
         masses, means, stds, rates = self.start
         log_masses, steps, log_stds, log_rates = (offset.astype(np.float64) for offset in offsets)

@@ -1,7 +1,7 @@
 """Training in one pass and constant memory. Each stream holds what it has learned of past rows."""
 
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from pgmweave.toolkit import Ints
 from pgmweave_circuit import Passes
 from pgmweave_learn.data.batching import batches
 from pgmweave_learn.data.cases import Cases
-from pgmweave_learn.fitting.adam import Adam
 from pgmweave_learn.fitting.parameters import Parameters
 
 _BATCH_ROWS = 64
@@ -18,11 +17,16 @@ _BATCH_ROWS = 64
 # Quickly fading counts drive EM on; slowly fading ones are less noisy, and are the result.
 _QUICK, _SLOW = 6, 2
 _KEEP_ALIVE = 0.15
-_RATE = 0.03
+# A discriminative step's size, and the most that it may gain a row, in nats, to first order.
+_RATE, _MOST_GAIN = 0.15, 0.3
+# The rows already learned from count as one unit of squared gradient for so many.
+_ROWS_PER_UNIT = 200
 
 
 class Stream:
     """`cases` only set the scales of Gaussians. The circuit is taken to stand for `rows` rows."""
+
+    batches = 0
 
     def __init__(self, circuit: Circuit, cases: Cases, rows: float, leaves: bool = True) -> None:
         self._start, self._rows = circuit, rows
@@ -35,7 +39,13 @@ class Stream:
     def update(self, cases: Cases, rng: np.random.Generator) -> None:
         for rows in batches(rng.permutation(len(cases)), _BATCH_ROWS):
             self._step(cases, rows)
-            self._rows += len(rows)
+            self._rows += cases.weights[rows].sum()
+        self.batches += 1
+
+    def keeping_widths(self) -> Self:
+        """Keep to the least variances that the circuit was learned with."""
+        self._parameters.least_stds = self._parameters.narrowest(self._start)
+        return self
 
     def result(self) -> Passes:
         return self.passes
@@ -60,12 +70,13 @@ class StepwiseEM(Stream):
         self._average, self._smoothing = self._counts.copy(), smoothing
 
     def _step(self, cases: Cases, rows: Ints) -> None:
-        counts, total = self._parameters.count(self.passes, cases, rows), self._rows + len(rows)
+        counts, added = self._parameters.count(self.passes, cases, rows), cases.weights[rows].sum()
+        total = self._rows + added
         # Both sums always stand for the rows so far, for the smoothing to mean the same.
         for sums, recency in ((self._counts, _QUICK), (self._average, _SLOW)):
             kept = (self._rows / total) ** recency
             sums *= kept
-            sums += (total - kept * self._rows) / len(rows) * counts
+            sums += (total - kept * self._rows) / added * counts
         # Unless they are smoothed more, the quick counts' noise drives weights to zero for good.
         self.passes = self._parameters.fit(self.passes, self._counts, self._smoothing + _KEEP_ALIVE)
 
@@ -88,17 +99,23 @@ class MomentMatching(Stream):
 
 
 class Discriminative(Stream):
-    """Ascends log P(last variable | the rest), in steps that shrink as rows come in."""
+    """Ascends log P(last variable | the rest) by AdaGrad (Duchi, Hazan and Singer 2011)."""
 
     def __init__(self, circuit: Circuit, cases: Cases, rows: float) -> None:
         super().__init__(circuit, cases, rows)
-        self._adam = Adam(self._parameters.origin())
+        self._offsets = self._parameters.origin()
+        self._squares = [its + rows / _ROWS_PER_UNIT for its in self._offsets]
+        # Widths that the classes share stay shared, which keeps linear log-odds linear.
+        self._may_widen = self._parameters.start.stds > self._parameters.narrowest(circuit)
 
     def _step(self, cases: Cases, rows: Ints) -> None:
-        parameters, passes = self._parameters, self.passes
-        counts = parameters.count(passes, cases, rows) - parameters.count(
-            passes, cases, rows, hidden=-1
-        )
-        rate = _RATE * np.sqrt(len(rows) / 128 / (1 + self._rows / 2000))
-        self._adam.step(parameters.gradient(passes, counts), rate)
-        self.passes = parameters.at(passes, self._adam.values)
+        parameters, count = self._parameters, partial(self._parameters.count, self.passes, cases)
+        gradients = parameters.gradient(self.passes, count(rows) - count(rows, hidden=-1))
+        gradients[2] *= self._may_widen
+        self._squares = [old + new**2 for old, new in zip(self._squares, gradients, strict=True)]
+        steps = [its / np.sqrt(size) for its, size in zip(gradients, self._squares, strict=True)]
+        # Small steps in thousands of words at once would add up to a leap.
+        gain = sum(map(np.dot, steps, gradients)) / cases.weights[rows].sum()
+        rate = _RATE / max(_RATE * gain / _MOST_GAIN, 1)
+        self._offsets = [old + rate * new for old, new in zip(self._offsets, steps, strict=True)]
+        self.passes = parameters.at(self.passes, self._offsets)

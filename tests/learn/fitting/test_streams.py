@@ -1,15 +1,17 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, sparse, stats
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
 from sklearn.metrics import log_loss
 
 import pgmweave as pw
 from pgmweave_circuit import Passes
 from pgmweave_learn import SPNClassifier, SPNDensity, fit_weights, learn_spn, log_likelihood
 from pgmweave_learn.data.cases import Cases
+from pgmweave_learn.estimators.linear import ConditionalOnBags
 from pgmweave_learn.fitting.parameters import Parameters
 from support.learning import mixed_frame, noisy_chain
 
@@ -74,3 +76,67 @@ def test_a_classifier_learns_a_class_that_its_first_batch_lacked(refine):
     assert log_loss(labels[2500:], classifier.predict_proba(rows[2500:])) < 0.3
     with pytest.raises(pw.UnknownNameError, match="class 7"):
         classifier.partial_fit(rows[:2], [0, 7])
+
+
+def test_a_stream_may_come_a_row_at_a_time():
+    rows, labels = load_breast_cancer(return_X_y=True)
+    rows, classifier = rows[:, :3], SPNClassifier("learnspn")
+    for batch in np.split(np.arange(100), [1, 2, 3, 30, 60, 61, 62]):
+        classifier.partial_fit(rows[batch], labels[batch], [0, 1])
+    assert classifier.score(rows[100:], labels[100:]) > 0.8
+    assert classifier._pool is None
+
+
+def test_states_and_columns_that_the_first_few_rows_lack_are_learned():
+    frame, density = mixed_frame(60), SPNDensity("learnspn")
+    density.partial_fit(frame[:1].assign(weight=None, colour="pink")).partial_fit(frame)
+    assert {"pink", "red", "blue"} <= set(density.circuit_.states("colour"))
+    assert pw.engine(density.circuit_).mean("weight") == pytest.approx(frame["weight"].mean(), 0.05)
+
+
+def test_a_small_batch_leaves_the_calibration_as_it_was():
+    rows, labels = load_digits(return_X_y=True)
+    rows = rows[:, 18:24].repeat(4, axis=1)
+    classifier = SPNClassifier("learnspn", refine=False).fit(rows[:300], labels[:300])
+    before = log_loss(labels[900:], classifier.predict_proba(rows[900:]))
+    classifier.partial_fit(sparse.csr_array(rows[300:301]), labels[300:301])
+    assert log_loss(labels[900:], classifier.predict_proba(rows[900:])) < 1.02 * before
+    assert len(classifier._evidence.levels) == 4
+
+
+@pytest.mark.parametrize("unit", [1, 0.37, 1e9])
+def test_weights_mean_the_same_in_every_batch(unit):
+    frame, shares = pd.DataFrame({"kind": ["a", "b"] * 100}), []
+    for weight in (0.01, 100.5):
+        density = SPNDensity("learnspn").partial_fit(frame, sample_weight=np.full(200, unit))
+        density.partial_fit(frame, sample_weight=np.tile([weight * unit, 0], 100))
+        shares.append(np.exp(density.score_samples(frame[:1])[0]))
+    np.testing.assert_allclose(shares, [0.5, 1], atol=0.02)
+
+
+def test_a_stream_of_wide_sparse_rows_does_not_undo_the_first_batch(monkeypatch):
+    only = [ConditionalOnBags(0.03)]
+    monkeypatch.setattr("pgmweave_learn.estimators.classifier.candidates", lambda *_: only)
+    rng = np.random.default_rng(0)
+    labels = rng.choice(3, 900, p=[0.6, 0.3, 0.1])
+    words = np.c_[rng.integers(3000, size=(900, 20)), rng.integers(30, size=900) + 20 * labels]
+    rows = sparse.csr_array((np.full(words.size, 0.2), (np.arange(900).repeat(21), words.ravel())))
+    classifier = SPNClassifier().partial_fit(rows[:300], labels[:300])
+    before = log_loss(labels[600:], classifier.predict_proba(rows[600:]))
+    classifier.partial_fit(rows[300:600], labels[300:600])
+    assert log_loss(labels[600:], classifier.predict_proba(rows[600:])) < 1.05 * before
+
+
+def test_a_generative_stream_keeps_its_least_variances():
+    rows, labels = make_blobs(600, centers=2, random_state=0)
+    rows[labels == 0, 1] = 0
+    classifier = SPNClassifier("learnspn", refine=False).fit(rows[:100], labels[:100])
+
+    def least_std():
+        circuit = classifier.circuit_
+        leaves = (circuit.kinds == pw.Gaussian.kind) & (circuit.leaf_variables == 1)
+        return circuit.parameters[circuit.parameter_starts[:-1][leaves] + 1].min()
+
+    before = least_std()
+    classifier.partial_fit(rows, labels)
+    assert least_std() == pytest.approx(before)
