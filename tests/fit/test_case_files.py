@@ -63,6 +63,7 @@ def test_counts_yield_to_what_is_asked_for(tmp_path):
     assert fit_network(ARCS, path, keep=["NumCases"]).report.cases == 5
     assert fit_network(ARCS, path, weights="IDnum").report.cases == 15
     assert fit_network([*ARCS, ("NumCases", "wet")], path).report.cases == 5
+    assert "NumCases" in learn_network(read_data(path)).variables
     assert learn_network(path, drop=["NumCases"]).report.cases == 5
     assert fit_network(ARCS, saved(tmp_path, "numbered.csv", FILES["hugin.dat"])).report.cases == 5
 

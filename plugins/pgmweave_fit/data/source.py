@@ -173,10 +173,12 @@ def is_path(data: object) -> bool:
 
 def column_of_counts(headings: Collection[Name], path: FilePath | None) -> str | None:
     """Return the column in which Netica or Hugin says how many cases each row stands for."""
+    if path is None:
+        return None
     # Outside Hugin's files, "#" mostly numbers the rows.
-    for name in ("NumCases", "#") if path and plain_suffix(path) == ".dat" else ("NumCases",):
+    for name in ("NumCases", "#") if plain_suffix(path) == ".dat" else ("NumCases",):
         if name in headings:
-            logging.getLogger("pgmweave").info("Each row counts as often as %r says.", name)
+            logging.getLogger("pgmweave").warning("Each row counts as often as %r says.", name)
             return name
     return None
 
