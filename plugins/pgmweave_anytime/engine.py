@@ -155,8 +155,13 @@ class AnytimeEngine(Engine[Network]):
         return total.estimate
 
     def compute_sample(self, findings: Findings, n: int, rng: np.random.Generator) -> Any:
-        # Draws have nowhere to state an error, so they are exact or refused.
-        return self._exact.compute_sample(findings, n, rng)
+        try:
+            return self._exact.compute_sample(findings, n, rng)
+        except TooLargeError as error:
+            raise TooLargeError(
+                "exact draws given this evidence do not fit within seconds and max_memory, and "
+                "approximate ones could state no error; raise the limits, or ask for marginals"
+            ) from error
 
     def compute_batch_log_evidence(self, cases: Floats) -> Floats:
         if self._try_exact:

@@ -86,7 +86,11 @@ class Problem:
         return self.constant + math.fsum(terms)
 
     def lowered(self) -> "Problem":
-        """Return the same sum without noisy nodes: each becomes a chain of running maxima."""
+        """Return the same sum without noisy nodes: each becomes a chain of running maxima.
+
+        Unlike `pgmweave_hugin.lowered`, this comes after the evidence has removed most nodes and
+        states, and its chains follow an order in which a beam can search.
+        """
         if not self.noisy:
             return self
         domains, factors = list(self.domains), list(self.factors)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from pgmweave.toolkit import Floats, Ints, starts_of
+from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.chains import gibbs
 from pgmweave_anytime.chance import new_stream
 from pgmweave_anytime.estimates import FAILED, Run
@@ -18,6 +19,8 @@ _LEAST_CUMULATIVE = 1e-60
 _WATCH = 3
 # A kernel ends within a second on this many table look-ups, so that Ctrl-C is heard.
 _MOST_WORK = 5e7
+# Cooling looks at the clock after so many.
+_WORK_BETWEEN_LOOKS = 5e6
 _COLD, _FROZEN = 100.0, 1e9
 _STAGES = 12
 # More chains are worth more than one of over so many sweeps for each variable.
@@ -40,6 +43,9 @@ class Annealer:
         degrees = 4 + np.diff(sites.link_starts) + 8 * np.diff(sites.role_starts)
         self.work = max(1, int(sizes @ degrees))
         self.longest = max(4, min(int(_MOST_WORK / _WATCH / self.work), _SWEEPS_EACH * len(sizes)))
+        # Each noisy node also tries each of its causes, against all that cause's other nodes.
+        swaps = int(np.square(np.diff(sites.role_starts)).sum())
+        self._stretch = max(1, int(_WORK_BETWEEN_LOOKS / (self.work + swaps)))
         least = sites.tables.min(initial=0, where=sites.tables > -math.inf)
         leaks = [np.log(node.leak[node.leak > 0].min()) for node in problem.noisy]
         self._floor = float(min([least, *leaks])) - _ZERO_PENALTY
@@ -74,11 +80,16 @@ class Annealer:
         gibbs.collect(sites, chain, _WATCH * sweeps, tally, states)
         return Run(weight, tally / (_WATCH * sweeps), states)
 
-    def cool(self, start: Ints, power: float, sweeps: int) -> Ints:
-        """Return the local maximum that is reached by cooling `start` from a power."""
+    def cool(self, start: Ints, power: float, sweeps: int, budget: Budget) -> Ints:
+        """Return the local maximum reached by cooling `start` from a power, or when time is up."""
         self._chain.states[:] = start
         powers = np.append(np.geomspace(power, _COLD, min(sweeps, self.longest)), [_FROZEN] * 4)
-        gibbs.anneal(self._sites, self._chain, powers, self._floor, np.zeros(len(powers)))
+        for first in range(0, len(powers), self._stretch):
+            is_late = first > 0 and not budget.left
+            part = powers[-1:] if is_late else powers[first : first + self._stretch]
+            gibbs.anneal(self._sites, self._chain, part, self._floor, np.zeros(len(part)))
+            if is_late:
+                break
         return np.array(self._chain.states)
 
 

@@ -27,7 +27,7 @@ from pgmweave_toulbar2 import Search
 _OWN_SHARE = 0.4
 _FIRST_SWEEPS, _TRIES = 16, 30
 # Cooling from this power only climbs to the nearest peak.
-_GREEDY = 10.0
+_GREEDY, _GREEDY_SWEEPS = 10.0, 2
 
 
 class _Record:
@@ -71,7 +71,7 @@ def most_probable(
             with suppress(MissingExtraError):
                 job = problem.sizes, problem.factors, budget.left, budget.memory
                 search = stack.enter_context(Search(*job))
-        if exact and budget.left:
+        if exact:
             with suppress(TooLargeError):
                 codes = list(exact.compute_map(findings, targets))
                 known = dict(zip(targets, codes, strict=True)) | findings.observed
@@ -114,7 +114,7 @@ def _improvements(
     problem, seconds = record.problem, budget.left
     annealer, starts = Annealer(problem, rng), _starts(record, findings, budget, rng)
     next(starts)
-    record.offer(annealer.cool(record.states, _GREEDY, _FIRST_SWEEPS))
+    record.offer(annealer.cool(record.states, _GREEDY, _GREEDY_SWEEPS, budget))
     if not problem.noisy and is_affordable(problem, budget):
         # A rough beam first, so that an easy problem is settled without waiting for a fine one.
         for share in (0.02, 0.4):
@@ -129,7 +129,7 @@ def _improvements(
     while True:
         next(starts)
         start = budget.clock()
-        record.offer(annealer.cool(record.states, math.exp(rng.uniform(-2.5, 1)), sweeps))
+        record.offer(annealer.cool(record.states, math.exp(rng.uniform(-2.5, 1)), sweeps, budget))
         if budget.clock() - start < seconds / _TRIES / 2:
             sweeps = min(2 * sweeps, annealer.longest)
         yield
@@ -140,10 +140,8 @@ def _starts(
 ) -> Iterator[None]:
     """Until some state is consistent, draw along the arcs, which no zero but evidence can stop."""
     if findings.model.kind == "bayesian" and record.score == -math.inf:
-        particles, count = (
-            Particles(record.problem, findings, 0.1 * budget.memory, rng),
-            FIRST_COUNT,
-        )
+        particles = Particles(record.problem, findings, 0.1 * budget.memory, rng)
+        count = FIRST_COUNT
         while record.score == -math.inf:
             start = budget.clock()
             if (run := particles.run(count, 1)) is not FAILED:

@@ -19,6 +19,7 @@ _FIRST_SWEEPS = 16
 _RUNS = 100
 # Annealing is slowed while fewer than this share of its runs count.
 _EVEN_WEIGHTS = 0.5
+_NOISE_OF_ONE_RUN = 0.7
 # By Markov's inequality, an unbiased estimate is this much too high, in logs, once in a hundred.
 _FLUKE = math.log(100)
 
@@ -119,9 +120,8 @@ class Survey:
                 self._narrow(*found)
         else:
             start = np.zeros(len(self._problem.domains), np.int64)
-            self._narrow(
-                self._problem.score(self._annealer.cool(start, 0.1, _FIRST_SWEEPS)), math.inf
-            )
+            states = self._annealer.cool(start, 0.1, _FIRST_SWEEPS, self._budget.share(share))
+            self._narrow(self._problem.score(states), math.inf)
 
     def sample(self, read: Callable[[Run], Floats]) -> None:
         """Spend all the time that is left. `read` gives the probabilities wanted of a run."""
@@ -135,7 +135,7 @@ class Survey:
 
         for sampler in self._samplers:
             sampler.work(budget.share(0.12), witness, longest)
-        for share in (0.3, 0.5, 1.0):
+        for share in (0.15, 0.2, 0.3, 0.5, 1.0):
             if budget.left:
                 min(self._samplers, key=self._cost).work(budget.share(share), witness, longest)
         if not self._pools() and self._beam and self.lower > -math.inf:
@@ -145,15 +145,18 @@ class Survey:
 
     def posterior(self) -> Estimate:
         """Return the best estimate, with wider errors if another contradicts it."""
-        estimates = list(map(self._estimate, sorted(self._pools(), key=self._rank)))
-        if not estimates:
+        if not (pools := sorted(self._pools(), key=self._rank)):
             raise undecided()
-        (values, errors), *others = estimates
+        (values, errors), *others = map(self._estimate, pools)
+        # Another sampler can only have found weight for which the upper bound leaves room.
+        most = errors - math.expm1(
+            min(0, pools[0].log_total - pools[0].log_total_error - self.upper)
+        )
         for other in others:
             gaps = np.abs(values - other.values)
             excess = gaps - errors - other.errors
             errors = np.where(excess > 0, gaps + other.errors, errors + excess.max(initial=0))
-        return Estimate(values, np.minimum(errors, np.maximum(values, 1 - values)))
+        return Estimate(values, np.minimum.reduce([errors, most, np.maximum(values, 1 - values)]))
 
     def log_total(self) -> float:
         """Return the best estimate within the bounds; -inf if no state was found."""
@@ -180,13 +183,15 @@ class Survey:
         values, errors = pool.estimate()
         return Estimate(values, errors - 2 * math.expm1(-self._missed(pool)))
 
-    def _rank(self, pool: Pool, shrinkage: float = 1.0) -> tuple[float, float]:
+    def _rank(self, pool: Pool) -> tuple[float, float]:
         """Order pools by their noise or, if that cannot be told, by the weight they have found."""
-        return shrinkage * pool.noise + self._missed(pool), -pool.log_total
+        return pool.noise + self._missed(pool), -pool.log_total
 
-    def _cost(self, sampler: _Sampler) -> tuple[float, float, float]:
-        """Return a sampler's rank if it got all the time that is left."""
+    def _cost(self, sampler: _Sampler) -> tuple[float, float]:
+        """Return what a sampler's noise would be if it got all the time that is left."""
         if not (pool := sampler.pool.best()).successes:
-            return math.inf, math.inf, sampler.seconds
+            return math.inf, sampler.seconds
+        # Where it cannot be told yet, a hopeful guess earns the sampler a longer trial.
+        noise = min(pool.noise, _NOISE_OF_ONE_RUN / math.sqrt(pool.effective_runs))
         spent = sampler.seconds + 1e-9
-        return *self._rank(pool, math.sqrt(spent / (spent + self._budget.left))), spent
+        return noise * math.sqrt(spent / (spent + self._budget.left)) + self._missed(pool), spent
