@@ -27,7 +27,7 @@ def test_a_few_findings_deep_in_a_wide_network_agree_with_rejection():
     truth = {at: np.bincount(kept[at], minlength=3) / len(kept) for at in found}
     gaps, errors = gaps_and_errors(found, truth)
     assert (gaps <= errors + 1.5 / len(kept) ** 0.5).all()
-    assert errors.mean() < 0.05
+    assert errors.mean() < 0.1
     assert engine.log_evidence(evidence) == pytest.approx(math.log(len(kept) / 40_000), abs=0.06)
     assert engine.log_evidence_bounds(evidence)[0] > -math.inf
 

@@ -2,6 +2,7 @@ import itertools
 import math
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +10,10 @@ from hypothesis import strategies as st
 import pgmweave as pw
 from pgmweave.checking.enumeration import Enumeration
 from pgmweave.testing import random_network
+from pgmweave_anytime.budget import Budget
+from pgmweave_anytime.chains import gibbs
+from pgmweave_anytime.chains.annealing import Annealer
+from pgmweave_anytime.problem import reduced
 from support import anytime as models
 from support.anytime import approximate
 from support.networks import random_evidence
@@ -79,3 +84,12 @@ def test_an_mpe_with_wide_noisy_nodes_is_over_the_users_variables():
     assert found == best
     assert found.log_score == pytest.approx(best.log_score)
     assert found.log_score <= found.upper_bound < 0
+
+
+def test_cooling_ends_when_time_is_up(monkeypatch):
+    model = models.diagnosis(60, 300, 30, 40)
+    problem = reduced(model, pw.Findings(model), range(360))
+    annealer, sweeps = Annealer(problem, np.random.default_rng(0)), []
+    monkeypatch.setattr(gibbs, "anneal", lambda *given: sweeps.extend(given[2]))
+    annealer.cool(np.zeros(360, int), 0.1, 16, Budget(0, 1e6))
+    assert 1 < len(sweeps) < 5

@@ -10,9 +10,11 @@ import pgmweave as pw
 from pgmweave import plugin
 from pgmweave.checking.enumeration import Enumeration
 from pgmweave.testing import random_network
+from pgmweave_anytime.budget import Budget
 from pgmweave_anytime.chains.annealing import Annealer
 from pgmweave_anytime.estimates import Pool
 from pgmweave_anytime.problem import reduced
+from pgmweave_anytime.queries.survey import Survey
 from support import anytime as models
 from support.anytime import approximate, gaps_and_errors
 from support.networks import asia, random_evidence
@@ -157,3 +159,22 @@ def test_it_passes_crosscheck_when_it_approximates():
 def test_bad_options(options):
     with pytest.raises(pw.PgmweaveError, match="se"):
         pw.engine(asia(), "anytime", **options)
+
+
+def test_a_stuck_sampler_cannot_widen_what_the_bounds_confirm():
+    model = models.spin_glass(4, 1)
+    findings, budget = pw.Findings(model), Budget(1, 1e6, lambda: 0.0)
+    survey = Survey(reduced(model, findings, range(16)), findings, budget, np.random.default_rng(0))
+    truth = pw.engine(model).log_evidence()
+    for sampler, chance, wobble in zip(survey._samplers, (0.2, 0.9), (1e-4, 0.1), strict=True):
+        for sign in (1, -1) * 50:
+            off = sign * wobble
+            sampler.pool.add(truth + off, np.array([chance + off / 9, 1 - chance - off / 9]), 1000)
+    assert survey.posterior().errors.max() < 0.01
+    survey.upper += 5
+    assert survey.posterior().errors.min() > 0.6
+
+
+def test_draws_are_declined_in_this_engines_own_terms():
+    with pytest.raises(pw.TooLargeError, match="could state no error"):
+        pw.engine(models.spin_glass(30, 1), "anytime", seconds=0.01).sample(1)

@@ -16,8 +16,8 @@ from pgmweave_anytime.problem import Problem
 
 _FIRST_SWEEPS = 16
 # Runs are kept short enough for about this many to fit: errors are judged from their spread.
-_RUNS = 100
-# Annealing is slowed while fewer than this share of its runs count.
+_RUNS, _FEWEST_RUNS = 100, 40
+# While under this share of them count, fewer and longer runs are better.
 _EVEN_WEIGHTS = 0.5
 _NOISE_OF_ONE_RUN = 0.7
 # By Markov's inequality, an unbiased estimate is this much too high, in logs, once in a hundred.
@@ -32,15 +32,20 @@ def undecided() -> TooLargeError:
 
 
 class _Sampler:
-    """A source of runs, whose `effort` doubles while that pays. Each effort has its own pool."""
+    """A source of runs, whose `effort` doubles while that pays. Each effort has its own pool.
 
-    def __init__(self, run: Callable[[int], Run], effort: int, most: int, even: float) -> None:
-        self._run, self.effort, self._most, self._even = run, min(effort, most), most, even
+    One that `grows` gains from effort even when its runs' weights are already even.
+    """
+
+    def __init__(self, run: Callable[[int], Run], effort: int, most: int, grows: bool) -> None:
+        self._run, self.effort, self._most, self._grows = run, min(effort, most), most, grows
         self.pool, self.seconds, self._quickest = Pool(), 0.0, math.inf
 
-    def work(self, budget: Budget, read: Callable[[Run], Floats], longest: float) -> None:
+    def work(self, whole: Budget, share: float, read: Callable[[Run], Floats]) -> None:
+        left = whole.left
+        budget = whole.share(share)
         while True:
-            if self._should_double(longest):
+            if self._should_double(left):
                 self.effort = min(2 * self.effort, self._most)
                 self.seconds, self._quickest = 0.0, math.inf
                 self.pool = self.pool.successor()
@@ -49,15 +54,17 @@ class _Sampler:
             self.pool.add(run.log_weight, values, run.draws.shape[1])
             self.seconds += (took := budget.clock() - start)
             self._quickest = min(self._quickest, took)
+            left -= took
             if budget.left <= self._quickest:
                 return
 
-    def _should_double(self, longest: float) -> bool:
-        pool, is_quick = self.pool, 2 * self._quickest < longest
-        is_uneven = self._even > 1 or (
-            pool.runs >= 8 and pool.effective_runs < self._even * pool.runs
-        )
-        return is_quick and is_uneven and self.effort < self._most
+    def _should_double(self, left: float) -> bool:
+        pool, runs = self.pool, left / (2 * self._quickest + 1e-9)
+        if self.effort >= self._most:
+            return False
+        if pool.runs >= 8 and pool.effective_runs < _EVEN_WEIGHTS * pool.runs:
+            return runs > _FEWEST_RUNS
+        return self._grows and runs > _RUNS
 
 
 class Survey:
@@ -98,12 +105,12 @@ class Survey:
 
             # Past the widest beam, more effort still buys more draws.
             most = max(beam.widest, most_draws)
-            self._samplers.append(_Sampler(search, FIRST_WIDTH, most, math.inf))
+            self._samplers.append(_Sampler(search, FIRST_WIDTH, most, grows=True))
 
         def anneal(sweeps: int) -> Run:
             return annealer.run(sweeps, draws(sweeps * annealer.work // 4))
 
-        self._samplers.append(_Sampler(anneal, _FIRST_SWEEPS, annealer.longest, _EVEN_WEIGHTS))
+        self._samplers.append(_Sampler(anneal, _FIRST_SWEEPS, annealer.longest, grows=False))
         if findings.model.kind == "bayesian":
             particles = Particles(problem, findings, 0.1 * budget.memory, rng)
             self._narrow(-math.inf, particles.bound)
@@ -111,7 +118,7 @@ class Survey:
             def weigh(count: int) -> Run:
                 return particles.run(count, draws(count * particles.work // 4))
 
-            self._samplers.append(_Sampler(weigh, FIRST_COUNT, particles.most, math.inf))
+            self._samplers.append(_Sampler(weigh, FIRST_COUNT, particles.most, grows=True))
 
     def bracket(self, share: float) -> None:
         """Spend up to a share of the time on the bounds."""
@@ -126,7 +133,6 @@ class Survey:
     def sample(self, read: Callable[[Run], Floats]) -> None:
         """Spend all the time that is left. `read` gives the probabilities wanted of a run."""
         budget = self._budget
-        longest = budget.left / _RUNS
 
         def witness(run: Run) -> Floats:
             if self.lower == -math.inf:
@@ -134,10 +140,10 @@ class Survey:
             return read(run)
 
         for sampler in self._samplers:
-            sampler.work(budget.share(0.12), witness, longest)
+            sampler.work(budget, 0.12, witness)
         for share in (0.15, 0.2, 0.3, 0.5, 1.0):
             if budget.left:
-                min(self._samplers, key=self._cost).work(budget.share(share), witness, longest)
+                min(self._samplers, key=self._cost).work(budget, share, witness)
         if not self._pools() and self._beam and self.lower > -math.inf:
             # Only the bracket found a state. As a lone run, it gets the widest errors.
             run = self._beam.heaviest()
