@@ -9,7 +9,7 @@ import pyagrum
 import pgmweave as pw
 from harness import Figure, Row
 from peers import agrum_network
-from support.anytime import diagnosis, gaps_and_errors
+from support.anytime import diagnosis, gaps_and_errors, layered
 
 PEERS = ("WeightedSampling", "ImportanceSampling", "GibbsSampling", "LoopyBeliefPropagation")
 
@@ -21,6 +21,7 @@ def run(data, quick):
     for name in ("hepar2", "andes") if quick else ("alarm", "hepar2", "andes"):
         for seconds in (0.2, 1) if quick else (0.2, 1, 5):
             yield beside_pyagrum(name, pw.load(data / "networks" / f"{name}.bif.gz"), seconds)
+    yield beside_pyagrum("random, with zeros", layered(90, 2, zeros=0.3), 1)
     problems = [*sorted(data.glob("uai/*.uai")), *sorted(data.glob("uai/wide/*.gz"))]
     for path in problems[-5::2] if quick else problems:
         for try_exact in (False,) if quick else (True, False):

@@ -54,7 +54,10 @@ class Marginals(dict[Name, Floats]):
         return dict.fromkeys(self, 0.0)
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return one row per state, with the columns variable, state and probability."""
+        """Return one row per state, with the columns variable, state and probability.
+
+        If they are not `exact`, each variable's `error` follows.
+        """
         import pandas as pd
 
         rows = [
@@ -65,12 +68,18 @@ class Marginals(dict[Name, Floats]):
             )
         ]
         frame = pd.DataFrame(rows, columns=["variable", "state", "probability"], dtype=object)
+        if not self.exact:
+            frame["error"] = [self.errors[variable] for variable, _, _ in rows]
         return frame.astype({"probability": float})
 
     def _repr_html_(self) -> str:
         model, given = self.findings.model, self.findings.described()
         rows = (
-            ["" if code else variable, state, html.bar(its[code]), html.percent(its[code])]
+            [
+                "" if code else variable,
+                state,
+                *_cells(its[code], 0 if self.exact else self.errors[variable]),
+            ]
             for variable, its in self.items()
             for code, state in enumerate(model.states(variable))
         )
@@ -103,7 +112,7 @@ class Joint:
 
     def _repr_html_(self) -> str:
         rows = (
-            [*states, html.bar(probability), html.percent(probability)]
+            [*states, *_cells(probability, self.error)]
             for states, probability in zip(product(*self.states), self.values.flat, strict=True)
         )
         headings = [*self.variables, "probability", ""]
@@ -151,3 +160,8 @@ class Assignment(dict[Name, Name]):
     def _repr_html_(self) -> str:
         title = "Most probable states" + ("" if self.exact else " (approximate)")
         return html.table(title, ["variable", "state"], self.items(), len(self))
+
+
+def _cells(probability: float, error: float) -> tuple[str, str]:
+    margin = f" ± {html.percent(error)}" if error else ""
+    return html.bar(probability), html.percent(probability) + margin

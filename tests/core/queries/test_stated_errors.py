@@ -32,6 +32,14 @@ def test_stated_errors_reach_the_results():
     assert engine.predict_proba(pd.DataFrame({"a": ["h"]})).iloc[0].tolist() == [1, 0, 0.2, 0.8]
 
 
+def test_frames_and_notebooks_show_the_errors():
+    engine = Rough(COINS)
+    assert engine.marginals().to_frame()["error"].tolist() == [0.2, 0.2, 0.04, 0.04]
+    assert "40.0% ± 20.0%" in engine.marginals()._repr_html_()
+    assert "80.0% ± 6.0%" in engine.joint(["b"])._repr_html_()
+    assert "±" not in pw.engine(COINS).marginals()._repr_html_()
+
+
 def test_a_search_gives_its_scores_without_another_query():
     engine = Rough(COINS)
     best = engine.map({"a": "h"}, likelihoods={"a": [2, 1]})
