@@ -8,6 +8,7 @@ from .order.hypergraph import Vertices as Vertices
 from .order.junction_tree import JunctionTree as JunctionTree
 from .order.junction_tree import junction_tree as junction_tree
 from .order.triangulation import HEURISTICS as HEURISTICS
+from .queries.gaps import GapElimination as GapElimination
 from .queries.plan import Gradient as Gradient
 from .queries.plan import Plan as Plan
 from .run.planner import STRATEGIES as STRATEGIES

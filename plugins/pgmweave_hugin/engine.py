@@ -1,7 +1,7 @@
 """The engine `hugin`."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -24,11 +24,12 @@ from pgmweave_hugin.program.limits import Limits, time_limit
 from pgmweave_hugin.queries import evidence as log_evidence
 from pgmweave_hugin.queries import joints, marginals, most_probable, sampling
 from pgmweave_hugin.queries.plan import Plan
+from pgmweave_hugin.queries.tables import Tables
 from pgmweave_hugin.reduce.question import ALL_MARGINALS
 from pgmweave_hugin.run.planner import STRATEGIES, Planner
 from pgmweave_hugin.run.solver import Solver
 
-_COMPILED = ("_solver", "_open_solver", "_parents_first")
+_COMPILED = ("_solver", "_open_solver", "_parents_first", "_tables")
 
 
 class HuginEngine(Engine[Network]):
@@ -143,15 +144,18 @@ class HuginEngine(Engine[Network]):
         return self._draws(findings, n, rng, rng.bit_generator.state)
 
     def compute_batch_log_evidence(self, cases: Floats) -> Floats:
-        return log_evidence.of_table(self._solver, cases)
+        return self._tables.marginals(cases, ())[1]
 
     def compute_batch_marginals(
         self, cases: Floats, targets: Sequence[int]
     ) -> tuple[Floats, Floats]:
-        return marginals.of_table(self._solver, cases, targets)
+        return self._tables.marginals(cases, targets)
 
     def compute_batch_map(self, cases: Floats) -> tuple[Floats, Floats]:
-        return most_probable.of_table(self._solver, cases)
+        return self._tables.most_probable(cases)
+
+    def compute_batch_draws(self, cases: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        return self._tables.draws(cases, rng, partial(super().compute_batch_draws, rng=rng))
 
     @interpreted_at_first
     def _draws(self, findings: Findings, n: int, rng: np.random.Generator, state: Any) -> Ints:
@@ -168,6 +172,10 @@ class HuginEngine(Engine[Network]):
     @cached_property
     def _solver(self) -> Solver:
         return self._new_solver(for_any_numbers=False)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return Tables(self._solver, self._strategy == "auto", self.max_memory)
 
     @cached_property
     def _open_solver(self) -> Solver:
@@ -187,6 +195,7 @@ def warm_up() -> None:
     coin, rows = HuginEngine(Network({0: (0, 1)}, cpts={0: (0.5, 0.5)})), np.full((64, 1), np.nan)
     coin.plan().backward(rows)
     coin.compute_batch_map(rows)
+    coin.compute_batch_draws(rows, np.random.default_rng(0))
     coin.compute_batch_marginals(rows, [0])
     # Six variables that all meet are wide enough to anneal, slice, checkpoint and share.
     pairs = [(pair, np.ones((16, 16))) for pair in combinations(range(6), 2)]

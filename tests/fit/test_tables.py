@@ -14,7 +14,6 @@ import pgmweave as pw
 from pgmweave.batch import decode_cases
 from pgmweave_fit import fit_network
 from pgmweave_fit.fitting import counting, em, families
-from pgmweave_fit.fitting.sparse_gaps import scopes_of, spread_gaps
 from pgmweave_kb import load_structure
 from support.fitting import draw, expected_counts, normalised, table
 from support.networks import asia, random_network
@@ -64,21 +63,6 @@ def test_a_network_too_wide_for_one_plan_gives_the_same(lookups, seed):
         patch.setattr(families, "_MOST_SHARED_WORK", -2)
         patch.setattr(families, "_WORK_PER_LOOKUP", -2 / lookups if lookups else 1)
         check_steps(seed, 1)
-
-
-@given(st.integers(0, 10**6), st.sampled_from([0.1, 0.5, 1]), st.sampled_from([30, 100, 10**5]))
-def test_gaps_are_eliminated_in_any_order_or_left_past_the_budget(seed, share, budget):
-    network, rng = random_network(seed, 7), np.random.default_rng(seed)
-    cases, weights = arbitrary_cases(network, seed)
-    cases[rng.random(cases.shape) < share] = np.nan
-    logs = expected_counts(network, cases)[1]
-    weights[logs == -np.inf] = 0
-    scopes = scopes_of(network, rng.permutation(cases.shape[1]), network.parameters)
-    found, counts = spread_gaps(scopes, np.ascontiguousarray(cases), weights, float(budget))
-    is_done = ~np.isnan(found)
-    assert is_done.all() or budget < 10**5
-    assert found[is_done] == pytest.approx(logs[is_done])
-    assert counts == pytest.approx(expected_counts(network, cases, weights * is_done)[0])
 
 
 def test_long_runs_of_gaps_and_opposed_evidence_need_no_plan(monkeypatch):

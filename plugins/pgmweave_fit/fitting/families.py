@@ -13,8 +13,7 @@ import numpy as np
 import pgmweave as pw
 from pgmweave.toolkit import Bools, Floats, Ints, ranges
 from pgmweave_fit.data.source import Codes
-from pgmweave_fit.fitting.sparse_gaps import scopes_of, spread_gaps
-from pgmweave_hugin import Plan, elimination_order
+from pgmweave_hugin import GapElimination, Plan
 
 # A piece of rows takes about so many multiplications, and has at most so many cells.
 _PIECE_WORK, _PIECE_CELLS = 1e8, 1 << 17
@@ -73,12 +72,12 @@ class Families:
         numbers = np.concatenate([parameters[self.entries], self._of_copies])
         shared = self._plan and self._plan.with_values(numbers)
         engine = cache(lambda: pw.engine(self._part.with_parameters(numbers)))
-        tables = scopes_of(self._part, self._order, numbers) if self._budget else None
+        by_gaps = self._by_gaps.with_values(numbers) if self._budget else None
 
         def run(codes: Codes, weights: Floats) -> tuple[Floats, Any]:
             cases = self._as_floats.take(codes[self._columns], mode="wrap").T
-            if tables:
-                logs, counts = spread_gaps(tables, cases.copy("C"), weights * back, self._budget)
+            if by_gaps:
+                counts, logs = by_gaps.counts(cases, weights * back, self._budget)
                 cases, weights = cases[np.isnan(logs)], weights[np.isnan(logs)]
             else:
                 logs, counts = np.full(len(cases), math.nan), np.zeros(len(numbers))
@@ -123,15 +122,7 @@ class Families:
         is_worth_trying = budget > _LOOKUPS_PER_MEMBER * len(self._part.scope_members)
         self._budget = budget if is_worth_trying and not self._part.noisy else 0.0
         if self._budget:
-            self._order = _order_of(self._part)
-
-
-def _order_of(network: pw.Network) -> Ints:
-    """Return an order for gaps. Any will do where they are few, so it is not sought for long."""
-    try:
-        return np.array(elimination_order(network.cardinalities, network.scopes, "min-fill"))
-    except pw.TooLargeError:
-        return np.argsort(np.bincount(network.scope_members), kind="stable")
+            self._by_gaps = GapElimination(self._part)
 
 
 def _one_by_one(

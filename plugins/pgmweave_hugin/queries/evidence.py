@@ -1,8 +1,6 @@
 """The probability of the evidence: the forward pass alone."""
 
 from pgmweave import Findings
-from pgmweave.toolkit import Floats
-from pgmweave_hugin.queries import marginals
 from pgmweave_hugin.reduce.question import EVIDENCE
 from pgmweave_hugin.run.query_plan import NO_RESULTS
 from pgmweave_hugin.run.solver import Solver
@@ -10,7 +8,3 @@ from pgmweave_hugin.run.solver import Solver
 
 def of_case(solver: Solver, findings: Findings) -> float:
     return solver.answer(EVIDENCE, findings, NO_RESULTS)
-
-
-def of_table(solver: Solver, cases: Floats) -> Floats:
-    return marginals.of_table(solver, cases, ())[1]

@@ -1,4 +1,4 @@
-"""Counting a case by bucket elimination over its gaps alone (Dechter 1999).
+"""Bucket elimination over a case's gaps alone (Dechter 1999).
 
 What is observed cuts the network apart, so the cost depends on how the case's gaps adjoin, and not
 on how wide the network is. One order serves every case, which therefore needs no planning.
@@ -7,15 +7,11 @@ on how wide the network is. One order serves every case, which therefore needs n
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-import pgmweave as pw
-from pgmweave.jit import inline, kernel, leaf
+from pgmweave.jit import inline, leaf, leaf_kernel
 from pgmweave.toolkit import Floats, Ints
 
 _NONE = -1
-# No budget holds a bucket of more variables than these, as each has two states or more.
-_WIDEST = 40
+EXPECTED, BEST, DRAWN = range(3)
 
 
 class Scopes(NamedTuple):
@@ -30,7 +26,7 @@ class Scopes(NamedTuple):
     logs: Floats
 
 
-class _Factors(NamedTuple):
+class Factors(NamedTuple):
     """One case's factors: its tables, and then the message from each gap's bucket.
 
     Attributes:
@@ -53,14 +49,23 @@ class _Factors(NamedTuple):
     marks: Ints
 
 
-def scopes_of(network: pw.Network, order: Ints, parameters: Floats) -> Scopes:
-    arrays = network.scope_starts, network.scope_members, network.parameter_starts
-    with np.errstate(divide="ignore"):
-        return Scopes(*arrays, network.cardinalities, order, np.argsort(order), np.log(parameters))
+class Room(NamedTuple):
+    """What a case works in.
+
+    Attributes:
+        gaps: Those that have a bucket, in their order.
+        entries: A factor's entry for each cell of a bucket.
+        values, counts: Of the tables' entries, and then of the buckets' messages and cells.
+    """
+
+    gaps: Ints
+    entries: Ints
+    values: Floats
+    counts: Floats
 
 
 @inline
-def _enlist(scopes: Scopes, factors: _Factors, factor: int) -> None:
+def _enlist(scopes: Scopes, factors: Factors, factor: int) -> None:
     """Put a factor in the bucket of whichever of its gaps goes first."""
     bucket = _NONE
     for at in range(factors.starts[factor], factors.ends[factor]):
@@ -70,7 +75,7 @@ def _enlist(scopes: Scopes, factors: _Factors, factor: int) -> None:
 
 
 @leaf
-def _cut_tables(scopes: Scopes, case: Floats, factors: _Factors) -> int:
+def _cut_tables(scopes: Scopes, case: Floats, factors: Factors) -> int:
     """Reduce each table to its gaps, and return how many `members` that took."""
     factors.firsts[:], used = _NONE, 0
     for table in range(len(case)):
@@ -79,7 +84,7 @@ def _cut_tables(scopes: Scopes, case: Floats, factors: _Factors) -> int:
             member = scopes.members[at]
             if case[member] == case[member]:
                 offset += stride * int(case[member])
-            elif scopes.sizes[member] > 1:
+            else:
                 factors.members[used], factors.strides[used], used = member, stride, used + 1
             stride *= scopes.sizes[member]
         factors.offsets[table], factors.ends[table] = offset, used
@@ -88,7 +93,7 @@ def _cut_tables(scopes: Scopes, case: Floats, factors: _Factors) -> int:
 
 
 @leaf
-def _lay_out(scopes: Scopes, factors: _Factors, used: int, budget: float, gaps: Ints) -> int:
+def _lay_out(scopes: Scopes, factors: Factors, used: int, budget: float, gaps: Ints) -> int:
     """Give the buckets their scopes and places, and list them in `gaps`.
 
     Return their number, or -1 if they would take more than `budget` lookups.
@@ -121,7 +126,7 @@ def _lay_out(scopes: Scopes, factors: _Factors, used: int, budget: float, gaps: 
 
 
 @inline
-def _find_entries(scopes: Scopes, factors: _Factors, factor: int, gap: int, entries: Ints) -> None:
+def _find_entries(scopes: Scopes, factors: Factors, factor: int, gap: int, entries: Ints) -> None:
     """Write a factor's entry for each cell of a bucket, whose own variable runs fastest."""
     members, marks, message = factors.members, factors.marks, len(scopes.order) + gap
     for at in range(factors.starts[factor], factors.ends[factor]):
@@ -135,8 +140,13 @@ def _find_entries(scopes: Scopes, factors: _Factors, factor: int, gap: int, entr
 
 
 @leaf
-def _eliminate(scopes: Scopes, factors: _Factors, gap: int, values: Floats, entries: Ints) -> None:
-    """Write the logs of a bucket's message, and the gap's probabilities given each of its rows."""
+def _eliminate(
+    scopes: Scopes, factors: Factors, gap: int, values: Floats, entries: Ints, goal: int
+) -> None:
+    """Write a bucket's message as logs, and the gap's probabilities given each of its rows.
+
+    For the goal `BEST` the message has maxima, and the rows stay logs.
+    """
     size, cells = scopes.sizes[gap], factors.cells[gap]
     message, factor = factors.offsets[len(scopes.order) + gap], factors.firsts[gap]
     table = values[message + cells // size :][:cells]
@@ -150,8 +160,8 @@ def _eliminate(scopes: Scopes, factors: _Factors, gap: int, values: Floats, entr
         shares, peak, total = table[row * size :][:size], -math.inf, 0.0
         for log in shares:
             peak = max(peak, log)
-        for state, log in enumerate(shares):
-            shares[state] = math.exp(log - peak) if log > -math.inf else 0.0
+        for state in range(0 if goal == BEST else size):
+            shares[state] = math.exp(shares[state] - peak) if shares[state] > -math.inf else 0.0
             total += shares[state]
         values[message + row] = peak + math.log(total) if total else peak
         for state in range(size if total else 0):
@@ -160,7 +170,7 @@ def _eliminate(scopes: Scopes, factors: _Factors, gap: int, values: Floats, entr
 
 @leaf
 def _share_out(
-    scopes: Scopes, factors: _Factors, gap: int, values: Floats, counts: Floats, entries: Ints
+    scopes: Scopes, factors: Factors, gap: int, values: Floats, counts: Floats, entries: Ints
 ) -> None:
     """Pass the counts of a bucket's message on to its factors, and leave 0 in their place."""
     size, cells = scopes.sizes[gap], factors.cells[gap]
@@ -177,49 +187,74 @@ def _share_out(
         factor = factors.nexts[factor]
 
 
-def spread_gaps(
-    scopes: Scopes, cases: Floats, weights: Floats, budget: float
-) -> tuple[Floats, Floats]:
-    """Return the cases' logs and expected counts, but NaN and nothing past `budget` lookups.
-
-    An impossible case must have the weight 0.
-    """
-    count, size = len(scopes.order), len(scopes.logs)
-    offsets, starts, ends, nexts = np.empty((4, 2 * count), np.int64)
-    members, strides = np.empty((2, len(scopes.members) + (_WIDEST + 1) * count), np.int64)
-    firsts, cells, marks, gaps = np.zeros((4, count + 1), np.int64)
-    factors = _Factors(offsets, starts, ends, members, strides, firsts, nexts, cells, marks)
-    # The buckets' numbers follow the tables' own. Each cell takes three lookups or more.
-    values, counts = np.empty(size + int(budget) // 2), np.zeros(size + int(budget) // 2)
-    values[:size], logs = scopes.logs, np.full(len(cases), math.nan)
-    entries = np.empty(int(budget) // 2, np.int64)
-    _count_cases(scopes, factors, cases, weights, budget, gaps, entries, values, counts, logs)
-    return logs, counts[:size]
+@leaf
+def _choose(
+    scopes: Scopes, factors: Factors, gap: int, values: Floats, case: Floats, luck: float
+) -> int:
+    """Return a gap's best state given the later ones or, if `luck` is a share, a drawn one."""
+    size, message, row = scopes.sizes[gap], len(scopes.order) + gap, 0
+    for at in range(factors.starts[message], factors.ends[message]):
+        row += factors.strides[at] * int(case[factors.members[at]])
+    shares = values[factors.offsets[message] + factors.cells[gap] // size + row * size :][:size]
+    chosen = 0
+    for state, share in enumerate(shares):
+        if luck != luck:
+            chosen = state if share > shares[chosen] else chosen
+        elif share and luck >= 0:
+            chosen, luck = state, luck - share
+    return chosen
 
 
-@kernel
-def _count_cases(
+@leaf
+def _add_posterior(scopes: Scopes, factors: Factors, gap: int, values: Floats, out: Floats) -> None:
+    size, cells = scopes.sizes[gap], factors.cells[gap]
+    table = values[factors.offsets[len(scopes.order) + gap] + cells // size :][:cells]
+    for row in range(cells // size):
+        for state in range(size):
+            out[state] += table[row * size + state]
+
+
+@leaf_kernel
+def solve(
     scopes: Scopes,
-    factors: _Factors,
+    factors: Factors,
+    room: Room,
+    goal: int,
+    budget: float,
     cases: Floats,
     weights: Floats,
-    budget: float,
-    gaps: Ints,
-    entries: Ints,
-    values: Floats,
-    counts: Floats,
+    columns: Ints,
+    extra: Floats,
     logs: Floats,
 ) -> None:
-    for row, weight in enumerate(weights):
-        count = _lay_out(scopes, factors, _cut_tables(scopes, cases[row], factors), budget, gaps)
+    """Write the logs of the cases that take at most `budget` lookups, and pursue a goal.
+
+    `EXPECTED` adds to `room.counts`, and for each gap that has one of the `columns`, from there
+    on to the case's row of `extra`. `BEST` fills in `cases`, and so does `DRAWN`, with a uniform
+    number for each cell from `extra`.
+    """
+    gaps, entries, values, counts = room
+    for row, case in enumerate(cases):
+        count = _lay_out(scopes, factors, _cut_tables(scopes, case, factors), budget, gaps)
         if count == _NONE:
             continue
         for gap in gaps[:count]:
-            _eliminate(scopes, factors, gap, values, entries)
+            _eliminate(scopes, factors, gap, values, entries, goal)
         factor, logs[row] = factors.firsts[_NONE], 0.0
         while factor != _NONE:
-            logs[row] += values[factors.offsets[factor]]
-            counts[factors.offsets[factor]] += weight
+            factor, logs[row] = factors.nexts[factor], logs[row] + values[factors.offsets[factor]]
+        if not weights[row] or logs[row] == -math.inf:
+            continue
+        factor = factors.firsts[_NONE] if goal == EXPECTED else _NONE
+        while factor != _NONE:
+            counts[factors.offsets[factor]] += weights[row]
             factor = factors.nexts[factor]
-        for at in range(count if weight else 0):
-            _share_out(scopes, factors, gaps[count - 1 - at], values, counts, entries)
+        for at in range(count - 1, -1, -1):
+            gap = gaps[at]
+            if goal == EXPECTED:
+                _share_out(scopes, factors, gap, values, counts, entries)
+                if columns[gap] != _NONE:
+                    _add_posterior(scopes, factors, gap, values, extra[row, columns[gap] :])
+            else:
+                luck = extra[row, gap] if goal == DRAWN else math.nan
+                case[gap] = _choose(scopes, factors, gap, values, case, luck)
