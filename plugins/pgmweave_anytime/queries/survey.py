@@ -19,6 +19,7 @@ _FIRST_SWEEPS = 16
 _RUNS, _FEWEST_RUNS = 100, 40
 # While under this share of them count, fewer and longer runs are better.
 _EVEN_WEIGHTS = 0.5
+# About what measured pools show, times the root of their effective runs.
 _NOISE_OF_ONE_RUN = 0.7
 # By Markov's inequality, an unbiased estimate is this much too high, in logs, once in a hundred.
 _FLUKE = math.log(100)
