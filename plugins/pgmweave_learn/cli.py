@@ -113,9 +113,8 @@ def learn(
                 **options,
             )
         else:
-            labels = table.pop(*columns(target))
-            if labels.isna().any():
-                raise pw.QueryError(f"{data}: row {labels.isna().idxmax()} has no {target!r}")
+            labels = table.pop(*labelled)
+            _check_classes(labels, labels.name in codes, data)
             classifier = pgmweave_learn.SPNClassifier(
                 method,
                 options=options,
@@ -130,6 +129,8 @@ def learn(
         f"{len(circuit.variables):,} variables from {len(table):,} rows; wrote {output}",
         err=True,
     )
+    if target is not None and (evidence := classifier._evidence):
+        click.echo(f"Its kind of model was {evidence.summary()} on average", err=True)
 
 
 @click.command()
@@ -209,6 +210,17 @@ def _dates(cells: Any, path: Any) -> Any:
         raise pw.FileFormatError(f"{place}: {cells[bad].iloc[0]!r} is not a date like 2024-12-31")
     has_offset = cells.astype(str).str.contains(r":\d\d(?:\.\d+)? ?[Z+-]").any()
     return times if has_offset else times.dt.tz_localize(None)
+
+
+def _check_classes(labels: Any, are_codes: bool, path: Path) -> None:
+    if labels.isna().any():
+        raise pw.QueryError(f"{path}: row {labels.isna().idxmax()} has no {labels.name!r}")
+    is_many = labels.nunique() > _FEW_STATES and not are_codes
+    if labels.dtype.kind in "iuf" and (is_many or (labels % 1).any()):
+        raise pw.QueryError(
+            f"{path}: {labels.name!r} holds quantities, not classes. To predict them, learn "
+            "without --target and use `pgmweave impute`; name whole codes with --categorical"
+        )
 
 
 def _check_output(output: Path, data: Path) -> None:

@@ -43,8 +43,14 @@ def test_a_file_of_numbers_needs_no_header():
 def test_a_target_gives_a_classifier(cars):
     assert "has no 'colour'" in run("learn cars.csv --target colour -o cars.spn").stderr
     cars.dropna().to_csv("cars.csv", index=False)
-    assert run("learn cars.csv --target colour -o cars.spn").exit_code == 0
+    assert "% sure on average" in run("learn cars.csv --target colour -o cars.spn").stderr
     assert pw.engine(pw.load("cars.spn")).map({"weight": 1100}, ["colour"]) == {"colour": "blue"}
+
+
+def test_a_quantity_is_no_target(cars):
+    for weights in (cars["weight"], cars["weight"].round()):
+        cars.assign(weight=weights).dropna().to_csv("cars.csv", index=False)
+        assert "holds quantities" in run("learn cars.csv --target weight -o cars.spn").stderr
 
 
 def test_states_that_differ_only_in_case_are_asked_about(tmp_path):

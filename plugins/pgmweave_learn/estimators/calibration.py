@@ -38,6 +38,11 @@ class Evidence:
         pairs = zip(scores, map(missing_shares, versions), strict=True)
         return cls([(its, labels, missing) for its, missing in pairs])
 
+    def summary(self) -> str:
+        scores, labels, _ = self.levels[0]
+        right, sure = (scores.argmax(axis=1) == labels).mean(), softmax(scores, axis=1).max(axis=1)
+        return f"right on {right:.1%} of {len(labels):,} held-out rows, and {sure.mean():.1%} sure"
+
     def then(self, later: "Evidence") -> "Evidence":
         """Add later rows, and forget the oldest."""
         # Sparse rows have only the first level.

@@ -142,17 +142,16 @@ class SPNClassifier(ClassifierMixin, Streaming, CircuitEstimator):  # type: igno
     def _learn(
         self, *batch: Any, name: Name, classes: Any = None, progress: Progress = ignore
     ) -> Self:
-        """Learn from scratch. Any of `classes` with no row borrows one, to have a part to train."""
+        """Learn from scratch. A class with no row gets an empty one, to have a part to train."""
         check_jobs(self.n_jobs)
         (table, given, weights), rng = batch, generator(self.random_state)
+        self.classes_ = np.unique(given[weights > 0]) if classes is None else classes
         kept = self._restart(weights, len(given))
-        given = given[kept]
-        if classes is not None:
-            given = np.append(given, np.setdiff1d(classes, given))
-        table = rows_of(table, np.resize(kept, len(given)))
-        self.classes_, labels = np.unique(given, return_inverse=True)
+        table, labels = rows_of(table, kept), np.searchsorted(self.classes_, given[kept])
         self._schema = Schema.infer(table, self.categorical, few_values=2)
         codes, is_numeric = self._schema.encode(table), self._schema.kinds != DISCRETE
+        if len(absent := np.setdiff1d(np.arange(len(self.classes_)), labels)):
+            codes, labels = _with_empty_rows(codes, len(absent)), np.append(labels, absent)
         order = shuffled_order(codes, labels)
         codes, labels = codes[order], labels[order]
         rows = self._select(Outliers.of(codes, is_numeric, labels).hidden(), labels)
@@ -232,6 +231,11 @@ def _logs(posteriors: Floats) -> Floats:
 def _with_labels(codes: Codes, labels: Ints) -> Codes:
     columns = [codes, labels[:, None]]
     return sparse.hstack(columns, "csr") if sparse.issparse(codes) else np.hstack(columns)
+
+
+def _with_empty_rows(codes: Codes, count: int) -> Codes:
+    rows = [codes, np.full((count, codes.shape[1]), np.nan)]
+    return sparse.vstack(rows, "csr") if sparse.issparse(codes) else np.vstack(rows)
 
 
 def _refined(circuit: Circuit, rows: Labelled, rng: np.random.Generator) -> Circuit:

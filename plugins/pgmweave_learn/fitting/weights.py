@@ -47,8 +47,8 @@ def fit_weights(
         method: One of `METHODS`. "discriminative" raises log P(target | the rest); "stepwise-em"
             and "moment-matching" are made for one epoch.
         validation: Rows on which to choose the best epoch, and to stop early.
-        smoothing: Counts added for each weight by EM: 0 for soft EM, 0.1 for stepwise EM, and
-            1 for hard EM and as the prior of moment matching.
+        smoothing: Counts added for each weight by EM: 0 for soft EM, 0.1 for stepwise EM and
+            1 for hard EM; or the prior of moment matching, 0.3.
         learning_rate: The size of a discriminative step.
         leaves: Fit categorical, Gaussian and Poisson leaves too.
     """
@@ -81,7 +81,7 @@ def fit_weights(
         smoothing = STREAM_SMOOTHING if smoothing is None else smoothing
         steps = _epochs(StepwiseEM(circuit, cases, _BATCH_ROWS, smoothing, leaves), cases, rng)
     elif method == "moment-matching":
-        prior = positive_number(1.0 if smoothing is None else smoothing, "smoothing")
+        prior = positive_number(0.3 if smoothing is None else smoothing, "smoothing")
         steps = _epochs(MomentMatching(circuit, cases, prior, leaves), cases, rng)
     else:
         steps = trainer.soft_em(smoothing or 0.0)

@@ -127,3 +127,9 @@ def test_of_equals_on_whole_rows_the_one_that_bears_gaps_is_chosen():
     rows = level + np.outer(labels, [1, 1, 0, 0]) + rng.normal(0, 0.3, (900, 4))
     gappy = rows[400:] * [1, np.nan, 1, np.nan]
     assert SPNClassifier().fit(rows[:400], labels[:400]).score(gappy, labels[400:]) > 0.87
+
+
+def test_a_class_of_little_weight_is_still_a_class():
+    rows, labels = load_iris(return_X_y=True)
+    classifier = SPNClassifier().fit(rows, labels, np.where(labels == 1, 1e-9, 1))
+    assert classifier.predict_proba(rows).shape == (150, 3)

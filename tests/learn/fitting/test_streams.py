@@ -140,3 +140,12 @@ def test_a_generative_stream_keeps_its_least_variances():
     before = least_std()
     classifier.partial_fit(rows, labels)
     assert least_std() == pytest.approx(before)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_class_without_rows_starts_as_broad_as_the_data(form):
+    rows, labels = make_blobs(400, centers=[[0, 0], [6, 6]], random_state=0)
+    classifier = SPNClassifier("learnspn", refine=False, calibrate=False)
+    classifier.partial_fit(form(rows), labels, [0, 1, 2])
+    assert classifier.predict_proba(rows)[:, 2].max() < 0.5
+    assert classifier.predict([[25, -19], [-19, 25]]).tolist() == [2, 2]
