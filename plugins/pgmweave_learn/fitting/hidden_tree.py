@@ -60,14 +60,10 @@ class Shape:
 
     @classmethod
     def chow_liu(cls, data: Dataset, pairings: int, rng: np.random.Generator) -> "Shape":
-        """Pair off dependent groups `pairings` times, and join the groups by a Chow-Liu tree.
-
-        Dependence is measured on a bootstrap sample, so that the trees of a mixture differ.
-        """
+        """Pair off dependent groups `pairings` times, and join the groups by a Chow-Liu tree."""
         if pairings == FLAT:
             return cls.mixture(data.width)
-        sample = data.take(rng.integers(len(data), size=min(len(data), _ROWS_FOR_SHAPE)))
-        strengths = Levels.of(sample).g_statistics()
+        strengths = sampled_strengths(data, rng)
         labels = np.arange(data.width)
         for _ in range(pairings):
             merged = _pair_off(strengths)
@@ -77,6 +73,12 @@ class Shape:
         order, parents = spanning_tree(strengths)
         places = np.argsort(order)[labels]
         return cls(np.argsort(places, kind="stable"), starts_of(np.bincount(places)), parents)
+
+
+def sampled_strengths(data: Dataset, rng: np.random.Generator) -> Floats:
+    """Measure pairs' dependence on a bootstrap sample, so that the trees of a mixture differ."""
+    sample = data.take(rng.integers(len(data), size=min(len(data), _ROWS_FOR_SHAPE)))
+    return Levels.of(sample).g_statistics()
 
 
 def _pair_off(strengths: Floats) -> Ints:

@@ -75,6 +75,25 @@ def downward(
                 belief[state, row] *= from_above[state, row]
 
 
+@kernel
+def normalise_rows(joint: Reals, intercepts: Reals) -> Floats:
+    """Turn logs, plus `intercepts`, into each row's shares. Return the logs of the rows' totals."""
+    log_totals = np.empty(len(joint))
+    for at in range(len(joint)):
+        row, peak, total = joint[at], np.float32(-1e38), np.float32(0)
+        for column in range(len(row)):
+            row[column] += intercepts[column]
+            peak = row[column] if row[column] > peak else peak
+        for column in range(len(row)):
+            exponent = row[column] - peak
+            row[column] = _exp(exponent if exponent > _LOG_FLOOR else _LOG_FLOOR)
+            total += row[column]
+        for column in range(len(row)):
+            row[column] *= np.float32(1) / total
+        log_totals[at] = peak + math.log(total)
+    return log_totals
+
+
 @inline
 def _exp(exponent: np.float32) -> np.float32:
     """Return e to a power from -32 to 0, to five digits, by arithmetic that vectorises."""
