@@ -79,7 +79,7 @@ class ContinuousMixture(NamedTuple):
                 yield self._replace(layers=[layer.copy() for layer in adam.averages])
 
     def settling(
-        self, data: Dataset, steps: int, with_decoder: bool, rng: np.random.Generator
+        self, data: Dataset, steps: int, withdecoder: bool, rng: np.random.Generator
     ) -> Iterator["ContinuousMixture"]:
         """Move the points to where the rows need them. Yield the result after every `steps`."""
         points, decoder = Adam([self.points]), Adam(self.layers)
@@ -87,14 +87,14 @@ class ContinuousMixture(NamedTuple):
             trial = self._replace(layers=decoder.values, points=points.values[0])
             of_layers, of_points = trial.gradients(data, rows)
             points.step([of_points], _POINTS_RATE)
-            decoder.step(of_layers, _SETTLING_RATE * with_decoder)
+            decoder.step(of_layers, _SETTLING_RATE * withdecoder)
             if step % steps == 0:
                 layers = [layer.copy() for layer in decoder.averages]
                 yield self._replace(layers=layers, points=points.averages[0].copy())
 
     def gradients(self, data: Dataset, rows: Ints) -> tuple[list[Reals], Reals]:
         """Return the gradients in `layers` and `points`, of rows and their share of the prior."""
-        units, logits = self._decode()
+        units, logits = self.decode()
         error = ForestMixture(self.forest, logits).gradient(self.forest.features(data, rows))
         gradients, of_units = [], np.zeros_like(units)
         for layer in reversed(self.layers):
@@ -110,7 +110,7 @@ class ContinuousMixture(NamedTuple):
         gradients[0][links:, 1:] -= (_LINK_DECAY - 1) * decay * self.layers[-1][links:, 1:]
         return gradients[::-1], of_units[1 : 1 + _DIMENSIONS]
 
-    def _decode(self) -> tuple[Reals, Reals]:
+    def decode(self) -> tuple[Reals, Reals]:
         """Return all that the last layer reads, and the logits."""
         units = np.vstack([np.ones_like(self.points[:1]), self.points])
         for layer in self.layers[:-1]:
@@ -120,7 +120,7 @@ class ContinuousMixture(NamedTuple):
 
     def _rounded(self) -> ForestMixture:
         """Round the logits, so that the forests can share their leaves."""
-        return ForestMixture(self.forest, np.rint(self._decode()[1] * _LEVELS) / _LEVELS)
+        return ForestMixture(self.forest, np.rint(self.decode()[1] * _LEVELS) / _LEVELS)
 
 
 def _spread(count: int, shift: Floats | float) -> Reals:

@@ -28,14 +28,19 @@ def id_spn(task: Task, *, price: float = PRICE, smoothing: float = SMOOTHING) ->
     """Grow circuits of several depths, and mix those that the validation rows favour."""
     price, smoothing = positive_number(price, "price"), positive_number(smoothing, "smoothing")
     data, held_out = task.split()
-    shares = _DEPTHS if held_out.shape[0] else _DEPTHS[:1]
-    sizes = dict.fromkeys(max(int(share * len(data)), _FEWEST_ROWS) for share in shares)
+    depths = range(len(_DEPTHS) if held_out.shape[0] else 1)
+    sizes = dict.fromkeys(fewest_rows(data, depth) for depth in depths)
     jobs = [(data, held_out, size, price, smoothing) for size in sizes]
     circuits, scores = zip(*task.map(grow, jobs), strict=True)
     if len(circuits) == 1:
         return mixture(circuits, 1)
     weights = mixture_weights(np.array(scores), np.array([it.edge_count for it in circuits]), 0)
     return mixture([circuits[at] for at in np.flatnonzero(weights)], weights[weights > 0])
+
+
+def fewest_rows(data: Dataset, depth: int) -> int:
+    """Return the rows that a slice needs to be split."""
+    return max(int(_DEPTHS[depth] * len(data)), _FEWEST_ROWS)
 
 
 def grow(

@@ -8,7 +8,7 @@ import numpy as np
 from pgmweave import CircuitBuilder
 from pgmweave.toolkit import Floats, Ints
 
-_MOST_PARAMETERS = 2_000_000
+MOST_PARAMETERS = 2_000_000
 # A model must gain the tolerance again for each so many parameters.
 _SIZE_PER_TOLERANCE = 200_000
 _PICKS = 24
@@ -34,7 +34,7 @@ def mixture_weights(scores: Floats, sizes: Ints, tolerance: float) -> Floats:
         totals = sizes * (picks == 0) + sizes @ (picks > 0)
         means -= tolerance * totals / _SIZE_PER_TOLERANCE
         if count > 1:
-            means[(picks == 0) & (totals > _MOST_PARAMETERS)] = -np.inf
+            means[(picks == 0) & (totals > MOST_PARAMETERS)] = -np.inf
         chosen = means.argmax()
         picks[chosen] += 1
         total = np.logaddexp(total, scores[chosen])

@@ -1,10 +1,10 @@
 """The models that the default learner tries on rows without cells, and how each is trained."""
 
-import itertools
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -36,7 +36,10 @@ _ROWS_PER_STATE = 8
 # What each phase of a continuous mixture may cost: steps times logits times points.
 _MIXTURE_WORK = 1e8
 _POINTS_IN_TRAINING, _MOST_POINTS, _ROWS_PER_POINT = 1024, 4096, 8
-_MOST_EDGES = 500_000
+_MOST_EDGES = 480_000
+_CHECKS, _SETTLING_CHECKS = 8, 5
+# A mixture that trails by this share of the best score at its first check is given up.
+_HOPELESS = 0.06
 
 _MOST_NETWORK_CELLS = 1 << 24
 
@@ -51,6 +54,7 @@ class Trial:
     held_out: Dataset
     codes: Codes
     effort: float
+    to_beat: float = -np.inf
 
     @property
     def has_gaps(self) -> Bools:
@@ -100,7 +104,7 @@ class HiddenTreeRecipe:
             tree = em_step(tree, data, max(self.smoothing, 1.0), rng)
         cost = step_cost(data, self.pairings, self.states, BLOCK_ROWS)
         checks = trial.effort * min(_TREE_WORK / cost, _MOST_STEPS) / _STEPS_BETWEEN_CHECKS
-        trees = itertools.islice(self._ascend(tree, data, rng), max(int(checks), 1))
+        trees = islice(self._ascend(tree, data, rng), max(int(checks), 1))
         tree, scores = _best(tree, tree.log_likelihoods(held_out), trees, held_out, patience=2)
         return Member(scores, tree.size, partial(tree.add_to, units=data.units))
 
@@ -146,36 +150,38 @@ class ContinuousRecipe:
         def paced(points: int, most: int, checks: int) -> int:
             return max(int(trial.effort * min(work / points, most) / checks), 1)
 
-        models = model.integrating(data, paced(fresh, 1000, 8), fresh, rng)
-        model, scores = _best(
-            model, model.log_likelihoods(held_out), itertools.islice(models, 8), held_out
-        )
-        for with_decoder in (False, True):
-            models = model.settling(data, paced(kept, 200, 5), with_decoder, rng)
-            model, scores = _best(model, scores, itertools.islice(models, 5), held_out)
+        models = model.integrating(data, paced(fresh, 1000, _CHECKS), fresh, rng)
+        scores = (model := next(models)).log_likelihoods(held_out)
+        if scores.mean() > trial.to_beat * (1 + _HOPELESS):
+            model, scores = _best(model, scores, islice(models, _CHECKS - 1), held_out)
+            for with_decoder in (False, True):
+                models = model.settling(data, paced(kept, 200, _SETTLING_CHECKS), with_decoder, rng)
+                model, scores = _best(model, scores, islice(models, _SETTLING_CHECKS), held_out)
         return Member(scores, model.size, model.add_to)
 
 
 @dataclass(frozen=True)
-class NetworkRecipe:
-    """One leaf of ID-SPN."""
+class IdSpnRecipe:
+    """ID-SPN at one of its depths. At 0 it is a single leaf."""
 
-    def neighbours(self) -> list["NetworkRecipe"]:
-        return []
+    depth: int
 
-    def within(self, trial: Trial) -> "NetworkRecipe | None":
+    def neighbours(self) -> list["IdSpnRecipe"]:
+        return [IdSpnRecipe(self.depth + 1)]
+
+    def within(self, trial: Trial) -> "IdSpnRecipe | None":
         return self if trial.is_comparable else None
 
     def train(self, trial: Trial, rng: np.random.Generator) -> Member:
         data, price = trial.data, id_spn.PRICE / trial.effort
         data = data.take(np.arange(0, len(data), -(-len(data) * data.width // _MOST_NETWORK_CELLS)))
         circuit, scores = id_spn.grow(
-            data, trial.codes, len(data) + 1, price, id_spn.SMOOTHING, rng
+            data, trial.codes, id_spn.fewest_rows(data, self.depth), price, id_spn.SMOOTHING, rng
         )
         return Member(scores, circuit.edge_count, operator.methodcaller("graft", circuit))
 
 
-Recipe = HiddenTreeRecipe | ContinuousRecipe | NetworkRecipe
+Recipe = HiddenTreeRecipe | ContinuousRecipe | IdSpnRecipe
 
 
 def _best(

@@ -5,30 +5,79 @@ import pytest
 
 import pgmweave as pw
 from pgmweave_learn import learn_spn, log_likelihood
-from pgmweave_learn.fitting.continuous_mixture import TreeMixture
-from support.learning import every_row, log_likelihoods, noisy_chain
+from pgmweave_learn.data.dataset import Dataset
+from pgmweave_learn.data.encoding import as_table
+from pgmweave_learn.data.schema import Schema
+from pgmweave_learn.fitting.continuous_mixture import ContinuousMixture
+from pgmweave_learn.fitting.forests import Forest, ForestMixture
+from support.learning import log_likelihoods, noisy_chain
+
+# Five bits, a bit with gaps, three states with gaps, and a constant.
+ROWS = np.c_[noisy_chain(60, 6), np.arange(60) % 3, np.zeros(60)]
+ROWS[::7, 5] = ROWS[::5, 6] = np.nan
+SCHEMA = Schema.infer(as_table(ROWS), range(8), ())
+DATA, EVERY_ROW = Dataset.of(SCHEMA, SCHEMA.encode(as_table(ROWS))), np.arange(60)
 
 
-@pytest.fixture(params=[[], [0, 0, 1, 1]], ids=["products", "trees"])
-def mixture(request):
-    logits = np.random.default_rng(0).normal(size=(8 if request.param else 4, 3))
-    return TreeMixture(np.array([2, 0, 3, 1]), np.array(request.param, int), logits)
+@pytest.fixture(params=[0, 0.5, 1], ids=["products", "forests", "trees"])
+def forest(request):
+    gaps = np.isnan(ROWS).any(axis=0)
+    return Forest.chow_liu(DATA, gaps, request.param, np.random.default_rng(0))
 
 
-def test_a_mixture_of_trees_scores_rows_as_its_circuit_does(mixture):
+def circuit_of(model):
     builder = pw.CircuitBuilder()
-    circuit = builder.build(dict.fromkeys(range(4), (0, 1)), mixture.add_to(builder))
-    rows = every_row(circuit)
+    return builder.build(SCHEMA.states, model.add_to(builder))
+
+
+def random_mixture(forest):
+    logits = np.random.default_rng(0).normal(size=(len(forest.fit(DATA)), 3))
+    return ForestMixture(forest, logits.astype(np.float32))
+
+
+def test_a_mixture_of_forests_scores_rows_as_its_circuit_does(forest):
+    circuit = circuit_of(mixture := random_mixture(forest))
     assert pw.validate(circuit, "veri-spn").ok
-    np.testing.assert_allclose(mixture.log_likelihoods(rows), log_likelihoods(circuit, rows))
+    expected = log_likelihoods(circuit, ROWS)
+    np.testing.assert_allclose(mixture.log_likelihoods(DATA), expected, atol=1e-4)
 
 
-def test_its_gradient_matches_finite_differences(mixture):
-    rows, slopes = noisy_chain(30, 4) * 1.0, []
-    for step in 1e-6 * np.eye(mixture.logits.size).reshape(-1, *mixture.logits.shape):
-        up, down = (mixture._replace(logits=mixture.logits + it) for it in (step, -step))
-        slopes.append((up.log_likelihoods(rows) - down.log_likelihoods(rows)).sum() / 2e-6)
-    np.testing.assert_allclose(mixture.gradient(rows).ravel(), slopes, atol=1e-5)
+def test_its_gradient_matches_finite_differences_of_the_circuit(forest):
+    mixture, slopes = random_mixture(forest), []
+    for step in 1e-5 * np.eye(mixture.logits.size).reshape(-1, *mixture.logits.shape):
+        up, down = (circuit_of(ForestMixture(forest, mixture.logits + it)) for it in (step, -step))
+        slopes.append((log_likelihoods(up, ROWS) - log_likelihoods(down, ROWS)).sum() / 2e-5)
+    gradient = mixture.gradient(forest.features(DATA, EVERY_ROW))
+    np.testing.assert_allclose(gradient.ravel(), slopes, atol=1e-3)
+
+
+def test_the_decoder_passes_the_gradient_back_to_its_layers_and_points(forest):
+    rng = np.random.default_rng(0)
+    model = ContinuousMixture.around(forest, DATA, 5, 0, rng)
+    of_layers, of_points = model.gradients(DATA, EVERY_ROW)
+
+    def total(arrays):
+        moved = model._replace(layers=arrays[:-1], points=arrays[-1])
+        mixture = ForestMixture(forest, moved.decode()[1])
+        return log_likelihoods(circuit_of(mixture), ROWS).sum()
+
+    arrays = [*model.layers, model.points]
+    for at, gradient in enumerate([*of_layers, of_points]):
+        step = 1e-7 * rng.normal(size=gradient.shape)
+        up, down = ([*arrays[:at], arrays[at] + it, *arrays[at + 1 :]] for it in (step, -step))
+        up, down = ([array.astype(float) for array in its] for its in (up, down))
+        assert (total(up) - total(down)) / 2 == pytest.approx((gradient * step).sum(), rel=1e-2)
+
+
+def test_graded_answers_with_gaps_are_learned_from_their_factors():
+    rng = np.random.default_rng(0)
+    answers = rng.normal(size=(1600, 5)) @ rng.normal(size=(5, 20)) + rng.normal(size=(1600, 20))
+    rows = np.where(rng.random(answers.shape) < 0.1, np.nan, np.digitize(answers, [-1, 1]))
+    default, recursive = (
+        log_likelihood(learn_spn(rows[:1000], method, n_jobs=1, **options), rows[1000:])
+        for method, options in (("auto", {"effort": 0.2}), ("spn-btb", {"bags": 5}))
+    )
+    assert default > recursive + 0.5
 
 
 @pytest.mark.parametrize(("method", "options"), [("id-spn", {}), ("auto", {"effort": 0.02})])
