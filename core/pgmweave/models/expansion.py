@@ -5,6 +5,7 @@ Inside, arrays are (family, child state, parent configuration), so that the long
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -36,12 +37,14 @@ def _expand(
     return cpts
 
 
-def _outer(operation: np.ufunc, terms: Floats, sizes: Sequence[int]) -> Floats:
+def _outer(
+    combine: Callable[[Floats, Floats], Floats], terms: Floats, sizes: Sequence[int]
+) -> Floats:
     """Combine the first term with one of each parent's, in every way; the last runs fastest."""
     families, states, end = terms.shape
     table = terms[:, :, :1]
     for size in reversed(sizes):
-        combined = operation(terms[:, :, end - size : end, None], table[:, :, None], order="C")
+        combined = combine(terms[:, :, end - size : end, None], table[:, :, None])
         table, end = combined.reshape(families, states, size * table.shape[2]), end - size
     return table
 
@@ -52,7 +55,7 @@ def expand_products(families: Mapping[_Key, Terms]) -> dict[_Key, Floats]:
 
 
 def _normalised_product(terms: Floats, sizes: Sequence[int]) -> Floats:
-    table = _outer(np.add, terms, sizes)
+    table = _outer(partial(np.add, order="C"), terms, sizes)
     with np.errstate(invalid="ignore"):
         table -= table.max(1, keepdims=True)
     np.exp(table, out=table)
@@ -71,14 +74,14 @@ def expand_noisy_max(
 
 def _noisy_max(terms: Floats, sizes: Sequence[int]) -> Floats:
     """Return the distribution of the largest of independent effects, with states ascending."""
-    # Chances of exceeding a level are combined, not those of staying under it: taking the latter
-    # from 1 would lose the digits of a rare effect.
-    exceeding = np.minimum(np.add.accumulate(terms[:, :0:-1], 1)[:, ::-1], 1.0)
-    with np.errstate(divide="ignore"):
-        exceeds = 0.0 - np.expm1(_outer(np.add, np.log1p(-exceeding), sizes))
-    table: Floats = np.concatenate([_outer(np.multiply, terms[:, :1], sizes), exceeds], 1)
-    table[:, 1:-1] -= exceeds[:, 1:]
-    return np.maximum(table, 0.0, out=table)
+    return np.minimum(_outer(_larger, terms, sizes), 1.0)
+
+
+def _larger(effect: Floats, others: Floats) -> Floats:
+    """Add up the ways to reach each level. With no subtraction, rare ones keep their digits."""
+    table: Floats = np.multiply(effect.cumsum(1), others, order="C")
+    table[:, 1:] += effect[:, 1:] * others[:, :-1].cumsum(1)
+    return table
 
 
 def _noisy_max_descending(terms: Floats, sizes: Sequence[int]) -> Floats:

@@ -304,3 +304,10 @@ def test_many_unobserved_findings_agree_with_each_alone():
     likelihoods = {"d1": [0.5, 2], "d2": [0, 1], "d3": [4, 1], "f3": [1, 3]}
     for name, found in engine.marginals(evidence, likelihoods=likelihoods).items():
         assert found == pytest.approx(engine.marginals(evidence, [name], likelihoods)[name])
+
+
+def test_a_rare_middle_level_keeps_its_digits_in_the_whole_table():
+    gate = pw.NoisyMax([0.5, 1e-20, 0.5], [[[1, 0, 0], [0.5, 0, 0.5]]])
+    network = pw.Network({"a": [0, 1], "x": [0, 1, 2]}, {"x": ["a"]}, {"a": [0.5, 0.5], "x": gate})
+    np.testing.assert_allclose(network.cpt("x")[:, 1], [1e-20, 5e-21], rtol=1e-14)
+    assert pw.engine(network).map({"x": 1})["a"] == 0
