@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import pgmweave as pw
 from pgmweave.batch import encode_cases
-from pgmweave.tables import Spellings, as_pandas, is_gap
+from pgmweave.tables import Spellings, as_pandas, without_gaps
 from pgmweave.toolkit import Floats, Name, array_columns
 from pgmweave_dimension.dag import Dag, States
 from pgmweave_dimension.indicators import Indicators
@@ -175,5 +175,4 @@ def _array_headings(variables: list[Name]) -> list[Name]:
 
 
 def _distinct(cells: pd.Series) -> list[Name]:
-    values = pd.Categorical(cells).categories.tolist()
-    return [value for value in values if not (isinstance(value, str) and is_gap(value))]
+    return without_gaps(pd.Categorical(cells).categories.tolist())

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -12,7 +12,15 @@ import pandas as pd
 
 import pgmweave as pw
 from pgmweave.batch import encode_cases
-from pgmweave.tables import Spellings, as_pandas, fold, is_gap, naming, number_or_none, read_table
+from pgmweave.tables import (
+    Spellings,
+    as_pandas,
+    fold,
+    naming,
+    number_or_none,
+    read_table,
+    without_gaps,
+)
 from pgmweave.toolkit import FilePath, Floats, Name
 from pgmweave_kb.files.knowledge_base import KnowledgeBase
 from pgmweave_kb.knowledge.distributions import conditional
@@ -98,16 +106,16 @@ def _all_states(
     return {name: names or _inferred(name, seen[fold(name)]) for name, names in named.items()}
 
 
-def _inferred(name: Name, cells: Iterable[Any]) -> tuple[Name, ...]:
+def _inferred(name: Name, cells: Collection[Any]) -> tuple[Name, ...]:
     """Return the states that a class's cells hold: numbers in order, then words in order."""
     numbers: dict[float, Name] = {}
     words = []
-    for cell in sorted(cells, key=lambda cell: len(str(cell))):
+    for cell in sorted(without_gaps(cells), key=lambda cell: len(str(cell))):
         if (number := number_or_none(cell)) is not None:
             # pandas makes floats of whole numbers in a column that has gaps.
             is_whole = isinstance(cell, float) and cell.is_integer()
             numbers.setdefault(number, int(cell) if is_whole else cell)
-        elif not is_gap(str(cell)):
+        else:
             words.append(cell)
     states = (*map(numbers.get, sorted(numbers)), *sorted(words, key=fold))
     if not 0 < len(states) <= _MOST_INFERRED_STATES:

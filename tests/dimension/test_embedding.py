@@ -109,6 +109,12 @@ def test_fit_reads_headings_and_gaps_as_transform_does():
     assert embedding.transform(cases[2:]).sum() == 4
 
 
+def test_a_star_is_a_state_beside_two_stars_and_otherwise_a_gap():
+    cases = pd.DataFrame({"a": ["*", "**", "*"], "b": ["*", "u", "v"]})
+    embedding = NetworkEmbedding(nx.DiGraph([("a", "b")])).fit(cases)
+    assert embedding.states_ == {"a": ("**", "*"), "b": ("u", "v")}
+
+
 def test_bad_cases_are_named():
     cases = every_case(asia())[5:9]
     with pytest.raises(NotFittedError):

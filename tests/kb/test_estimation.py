@@ -76,3 +76,10 @@ def test_bad_data(cases, options, message):
 def test_the_pseudocount_must_be_a_number():
     with pytest.raises(pw.QueryError, match="pseudocount must be a finite number from 0, not '1'"):
         estimate_knowledge(nx.DiGraph(["ab"]), pd.DataFrame({"a": [0]}), pseudocount="1")
+
+
+def test_a_star_is_a_state_beside_two_stars():
+    cases = CASES.assign(s1=["*", "**"] * 2, s2=["*"] * 4)
+    knowledge = estimate_knowledge(GRAPH, cases, classes=CLASSES, pseudocount=0)
+    assert knowledge.states["sign"] == ("*", "**")
+    assert_allclose(knowledge.priors["sign"], [3 / 4, 1 / 4])
