@@ -10,6 +10,7 @@ from typing import Any, cast
 import click
 
 from pgmweave.base.errors import PgmweaveError
+from pgmweave.jit.interpreter import expect_one_job
 from pgmweave.registry.discovery import installed
 from pgmweave.registry.specs import CommandSpec
 
@@ -67,3 +68,4 @@ def main() -> None:
     """Exact inference, validation and learning for Bayesian and sum-product networks."""
     # Collecting numba's objects on the way out would take a quarter of a query's time.
     atexit.register(gc.freeze)
+    expect_one_job()

@@ -4,6 +4,7 @@ A small query is interpreted in a fraction of a second, and compiled in about te
 spend a few seconds in all on interpreting. A job that passes them is begun again, compiled.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -17,11 +18,14 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # A loop over a longer array could run far past the deadline before anything checked it.
 _MOST_ENTRIES = 200_000
+# A third of the time that loading numba and stored kernels takes.
+_SECONDS_BEFORE_LOADING = 0.2
 
 
 @dataclass
 class _Budget:
     seconds: float = 3.0
+    is_one_job: bool = False
 
 
 class _TooSlow(BaseException):
@@ -57,8 +61,19 @@ def stop_interpreting() -> None:
     _BUDGET.seconds = 0.0
 
 
-def is_allowed() -> bool:
-    return _IS_ALLOWED.get()
+def expect_one_job() -> None:
+    """Let even stored kernels be interpreted briefly, since no later call would repay loading."""
+    _BUDGET.is_one_job = True
+
+
+def is_sooner(is_stored: bool) -> bool:
+    """Say whether to interpret a kernel that is not loaded."""
+    if not _IS_ALLOWED.get():
+        return False
+    if is_stored and _BUDGET.is_one_job and "numba" not in sys.modules:
+        _BUDGET.seconds = min(_BUDGET.seconds, _SECONDS_BEFORE_LOADING)
+        return True
+    return not is_stored
 
 
 def run(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -6,7 +6,7 @@ from functools import cache, cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
 from pgmweave.jit.fingerprint import source_of
-from pgmweave.jit.interpreter import check_deadline, is_allowed, run
+from pgmweave.jit.interpreter import check_deadline, is_sooner, run
 from pgmweave.jit.store import Store
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -73,13 +73,13 @@ class Subkernel:
 
 
 class Kernel(Subkernel):
-    """A function that Python calls. It is interpreted only while it has no machine code."""
+    """A function that Python calls. It may be interpreted until its machine code is loaded."""
 
     _compiled: Callable[..., Any] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         if self._compiled is None:
-            if is_allowed() and not self._was_stored:
+            if is_sooner(self._was_stored):
                 return run(self.function, arguments)
             if not self._was_stored:
                 _announce()

@@ -83,3 +83,17 @@ interpreter._BUDGET.seconds = 0.5
 print(json.dumps([job(10), job(10**10), attempts]))
 """
     assert in_a_new_process(code, tmp_path) == [10, 10**10, [10, 10**10, 10**10]]
+
+
+def test_a_small_command_loads_no_numba_though_its_kernels_are_stored():
+    pw.engine(pw.load(asia := TESTS.parent / "examples" / "asia.bif")).marginals({"xray": "yes"})
+    code = f"""
+import sys
+from pgmweave.cli import main
+from pgmweave.jit import interpreter
+
+interpreter._SECONDS_BEFORE_LOADING = 60
+main(["query", {str(asia)!r}, "--evidence", "xray=yes"], standalone_mode=False)
+sys.exit("numba" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
