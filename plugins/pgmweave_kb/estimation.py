@@ -114,7 +114,7 @@ def _inferred(name: Name, cells: Collection[Any]) -> tuple[Name, ...]:
         if (number := number_or_none(cell)) is not None:
             # pandas makes floats of whole numbers in a column that has gaps.
             is_whole = isinstance(cell, float) and cell.is_integer()
-            numbers.setdefault(number, int(cell) if is_whole else cell)
+            numbers.setdefault(number, int(number) if is_whole else cell)
         else:
             words.append(cell)
     states = (*map(numbers.get, sorted(numbers)), *sorted(words, key=fold))

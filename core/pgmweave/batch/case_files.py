@@ -94,7 +94,7 @@ def _without_padding(model: Model, chunks: Iterator[pd.DataFrame]) -> Iterator[p
         if others and not number:
             listed = ", ".join(map(repr, others[:_LISTED_COLUMNS]))
             more = ", ..." if len(others) > _LISTED_COLUMNS else ""
-            _logger.info("Not variables, so copied as they are: %s%s", listed, more)
+            _logger.info("Not variables, so not evidence: %s%s", listed, more)
         has_cells = _has_cells(chunk)
         if others:
             yield chunk if has_cells.all() else chunk[has_cells]

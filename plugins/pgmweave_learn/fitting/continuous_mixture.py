@@ -96,7 +96,8 @@ class ContinuousMixture(NamedTuple):
         """Return the gradients in `layers` and `points`, of rows and their share of the prior."""
         units, logits = self.decode()
         error = ForestMixture(self.forest, logits).gradient(self.forest.features(data, rows))
-        gradients, of_units = [], np.zeros_like(units)
+        gradients: list[Reals] = []
+        of_units = np.zeros_like(units)
         for layer in reversed(self.layers):
             outputs, inputs = layer.shape
             if gradients:
