@@ -63,6 +63,7 @@ def accuracies(data: Path, quick: bool) -> Iterator[Figure]:
     }
     on_digits = {
         "SPNClassifier": SPNClassifier(),
+        **{f"Seed {seed}": SPNClassifier(random_state=seed) for seed in (() if quick else (1, 2))},
         "DSPN-SVD": SPNClassifier("spn-svd", max_features=200),
         "Naive Bayes": GaussianNB(),
         "Logistic regression": LogisticRegression(max_iter=1000),

@@ -115,13 +115,11 @@ class SPNClassifier(ClassifierMixin, Streaming, CircuitEstimator):  # type: igno
         cases, rng = Cases(_with_labels(codes, labels)), self._batch_generator()
         if self.calibrate:
             # Rows that the circuit has not learned from yet are as good as held out.
-            rows = rng.permutation(repeats(weights, len(labels), rng))[
-                : min(len(labels), _CHECKED_ROWS)
-            ]
+            most = min(len(labels), _CHECKED_ROWS)
+            rows = rng.permutation(repeats(weights, len(labels), rng))[:most]
             versions = with_gaps(codes[rows], rng)
-            new = Evidence.of(
-                [_logs(self._posteriors(it)) for it in versions], versions, labels[rows]
-            )
+            scores = [_logs(self._posteriors(its)) for its in versions]
+            new = Evidence.of(scores, versions, labels[rows])
             self._evidence = self._evidence.then(new) if self._evidence else new
             self._calibration = Calibration.of(self._evidence)
         stream = self._stream or (
@@ -161,7 +159,10 @@ class SPNClassifier(ClassifierMixin, Streaming, CircuitEstimator):  # type: igno
                 choices, rows, self.refine, rng, self.n_jobs, part_of(progress, 0, 0.6)
             )
             copies = _COPIES if isinstance(best, Trees) and not sparse.issparse(table) else 1
-            fits = [best.fit(rows, rng, self.n_jobs) for _ in range(copies)]
+            fits = []
+            for done in range(1, copies + 1):
+                fits.append(best.fit(rows, rng, self.n_jobs))
+                progress(0.6 + 0.35 * done / copies)
         self._calibration = Calibration.of(evidence) if evidence and self.calibrate else None
         target = target_name(list(self._schema.states), name, "class")
         self.circuit_ = joint_circuit(fits, rows.data, target, self.classes_.tolist())
