@@ -3,6 +3,7 @@
 import json
 import math
 import reprlib
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -253,15 +254,16 @@ def _check_text_columns(table: Any, path: Path) -> None:
     for name, cells in table.items():
         if cells.dtype.kind in "iufmM" or seconds_of(cells) is not None:
             continue
+        word = shlex.quote(str(name))
         if cells.nunique() > max(_FEW_STATES, 0.9 * cells.count()):
             raise pw.FileFormatError(
                 f"{path}: the column {name!r} holds text that hardly ever repeats, such as "
-                f"{cells.dropna().iloc[0]!r}; pass --drop {name} or --categorical {name}"
+                f"{cells.dropna().iloc[0]!r}; pass --drop {word} or --categorical {word}"
             )
         spellings: dict[str, Any] = {}
         for row, cell in cells.dropna().drop_duplicates().items():
             if (first := spellings.setdefault(fold(cell).rstrip("."), cell)) != cell:
                 raise pw.FileFormatError(
                     f"{cell_place(path, row, name)}: {cell!r} is also spelled {first!r}; use one "
-                    f"spelling or, if they are different states, pass --categorical {name}"
+                    f"spelling or, if they are different states, pass --categorical {word}"
                 )

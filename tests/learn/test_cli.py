@@ -64,6 +64,8 @@ def test_an_identifier_column_is_not_learned(cars):
     cars.assign(plate=[f"car {row}" for row in cars.index]).to_csv("cars.csv", index=False)
     assert "pass --drop plate" in run("learn cars.csv -o cars.spn -m spn-b").stderr
     assert run("learn cars.csv -o cars.spn -m spn-b --drop plate").exit_code == 0
+    cars.assign(**{"car id": cars.index.map("c{}".format)}).to_csv("cars.csv", index=False)
+    assert "pass --drop 'car id'" in run("learn cars.csv -o cars.spn").stderr
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,8 @@ def choose(
     folds = list(_folds(rows))
     if not folds or rows.class_count == 1:
         return choices[0], None
-    held_out = rows.take(np.concatenate([its for _, its in folds]))
+    # Folds list their rows class by class, and a stream later forgets the first rows first.
+    held_out = rows.take(np.concatenate([np.sort(its) for _, its in folds]))
     versions = [held_out.with_codes(codes) for codes in with_gaps(held_out.codes, rng)]
     places = np.split(np.arange(len(held_out)), np.cumsum([len(its) for _, its in folds[:-1]]))
 

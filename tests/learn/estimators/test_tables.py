@@ -121,11 +121,11 @@ def test_a_gap_in_training_is_not_taken_for_the_first_state(steep):
 
 
 def test_of_equals_on_whole_rows_the_one_that_bears_gaps_is_chosen():
-    """Two gauges tell the class, but only against a third, which has a twin."""
+    """Two gauges tell the class: to a line, only against the two others."""
     rng = np.random.default_rng(0)
     labels, level = rng.integers(2, size=900), 3.0 * rng.integers(4, size=(900, 1))
-    rows = level + np.outer(labels, [1, 1, 0, 0]) + rng.normal(0, 0.3, (900, 4))
-    gappy = rows[400:] * [1, np.nan, 1, np.nan]
+    rows = level + np.outer(labels, [1, 1, 0, 0]) + rng.normal(0, 0.1, (900, 4))
+    gappy = rows[400:] * [1, 1, np.nan, np.nan]
     assert SPNClassifier().fit(rows[:400], labels[:400]).score(gappy, labels[400:]) > 0.87
 
 
