@@ -6,7 +6,14 @@ from pathlib import Path
 import click
 
 import pgmweave as pw
-from pgmweave.cli import engine_option, evidence_option, force_option, parse_evidence
+from pgmweave.cli import (
+    chosen_engine,
+    engine_option,
+    evidence_option,
+    force_option,
+    more_evidence_argument,
+    parse_evidence,
+)
 from pgmweave_kb.files.structure_files import load_structure
 from pgmweave_kb.files.template import write_template
 from pgmweave_kb.generator import KnowledgeNetwork, generate
@@ -113,6 +120,7 @@ def build(
 @_knowledge
 @click.argument("name", metavar="CLASS")
 @click.argument("state")
+@more_evidence_argument
 @evidence_option
 @engine_option
 @_rule
@@ -123,6 +131,7 @@ def rank(
     knowledge: Path,
     name: str,
     state: str,
+    more_evidence: tuple[str, ...],
     evidence: tuple[str, ...],
     engine_name: str | None,
     rule: tuple[str, ...],
@@ -131,8 +140,10 @@ def rank(
 ) -> None:
     """List the nodes of CLASS by their posterior probability of STATE."""
     network = _network(structure, knowledge, rule, max_memory)
-    seen = parse_evidence(network, evidence)
-    ranking = network.rank(name, state, seen, engine=engine_name, max_memory=max_memory)
+    seen = parse_evidence(network, [*evidence, *more_evidence])
+    ranking = network.rank(
+        name, state, seen, engine=chosen_engine(network, engine_name, max_memory)
+    )
     for node, posterior in ranking.iloc[:top].items():
         click.echo(f"{posterior:<#10.4g} {node}")
     for line in network.report.concessions():

@@ -59,12 +59,12 @@ class KnowledgeNetwork(pw.Network):
         state: Name,
         evidence: Evidence = None,
         *,
-        engine: str | None = None,
+        engine: str | pw.Engine[Any] | None = None,
         **options: Any,
     ) -> "pd.Series":
         """Return the posterior of `state` for each node of a class, the most probable first.
 
-        `engine` names the engine, and `options` go to it.
+        `engine` is an engine of this network, or the name of one that is built with `options`.
         """
         import pandas as pd
 
@@ -72,7 +72,9 @@ class KnowledgeNetwork(pw.Network):
         states = self.knowledge.states[name]
         position = states.index(match("state", state, states, f" of the class {name!r}"))
         nodes = [node for node, its_class in self._layout.classes.items() if its_class == name]
-        marginals = pw.engine(self, engine, **options).marginals(evidence, nodes)
+        if not isinstance(engine, pw.Engine):
+            engine = pw.engine(self, engine, **options)
+        marginals = engine.marginals(evidence, nodes)
         posteriors = [self._layout.in_class_order(marginals[n], (n,))[position] for n in nodes]
         index = pd.Index(nodes, name=name, tupleize_cols=False)
         ranking = pd.Series(posteriors, index, dtype=float, name=states[position])

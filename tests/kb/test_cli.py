@@ -85,3 +85,9 @@ def test_estimate_then_build(kb):
     kb(f"estimate structure.csv cases.csv -o learnt.yaml {STATES} --states cause=yes,no")
     assert_allclose(KnowledgeBase.load("learnt.yaml").priors["cause"], [0.15, 0.85], atol=0.02)
     assert "38 nodes" in kb("build structure.csv learnt.yaml")
+
+
+def test_rank_takes_evidence_and_limits_as_query_does(kb):
+    rank = "rank structure.csv knowledge.csv fault present -e flow_alarm=on"
+    assert kb(f"{rank} dripping=mild") == kb(f"{rank} -e dripping=mild") != kb(rank)
+    assert "max_seconds" in kb(f"{rank} --max-seconds -1", status=2)
