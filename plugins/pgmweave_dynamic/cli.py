@@ -1,5 +1,6 @@
 """`pgmweave track`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +24,11 @@ from pgmweave.cli import (
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pgmweave_dynamic.sequences import Sequences
     from pgmweave_dynamic.tracker import Tracker
 
 _MOST_ROWS = 40
+_ISO_DATE = re.compile(r"\d{4}-\d\d")
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -48,7 +51,10 @@ _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
     "--variable", "-v", multiple=True, metavar="VAR", help="Posteriors of this only; repeatable."
 )
 @click.option(
-    "--keep", multiple=True, metavar="COLUMN", help="Pass on a column that looks like a variable."
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Pass on a column that looks like a variable, or whose dates are not those of the steps.",
 )
 @click.option("--output", "-o", type=_NEW_FILE, help="A .csv, .parquet or .xlsx file.")
 @click.option("--plot", type=_NEW_FILE, help="Draw the posteriors as .svg, .png or .pdf.")
@@ -58,7 +64,7 @@ _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 def command(
     path: Path, table: Path | None, output: Path | None, plot: Path | None, **options: Any
 ) -> None:
-    """Follow a dynamic network through TABLE, which has a row for each step.
+    """Follow a dynamic network through TABLE, which has a row for each step, oldest first.
 
     An empty cell is unobserved. Other columns, such as dates, are copied to the output.
     """
@@ -117,6 +123,7 @@ def _answers(
     variables = named_variables(model, options["variable"])
     with naming(table):
         steps = tracker.sequences(frame, by and named("column", by, frame.columns), keep)
+        _check_order(steps, [name for name in frame if name not in (*model.positions, *known)])
         if query == "decode":
             return tracker.decode(steps)
         if query == "score":
@@ -140,10 +147,36 @@ def _answers(
     return pd.concat([labels, posteriors.set_axis(headings, axis=1)], axis=1)
 
 
+def _check_order(steps: "Sequences", others: list[Any]) -> None:
+    """Refuse rows whose dates go back within a sequence, unless another column's go forward."""
+    import numpy as np
+    import pandas as pd
+
+    table = steps.table[others].iloc[slice(None) if steps.rows is None else steps.rows]
+    sequence, backwards = steps.is_first.cumsum(), []
+    for name, cells in table.items():
+        present = cells.notna().to_numpy()
+        if not (present.any() and _ISO_DATE.match(str(cells.iloc[present.argmax()]))):
+            continue
+        dates = pd.to_datetime(cells.astype(str), format="ISO8601", utc=True, errors="coerce")
+        dated = np.flatnonzero(dates.notna())
+        moves = dates.iloc[dated].diff().dt.total_seconds()[1:][np.diff(sequence[dated]) == 0]
+        if (moves < 0).any():
+            backwards.append((moves.index[(moves < 0).argmax()], name))
+        elif (moves > 0).any():
+            return
+    for row, name in backwards:
+        raise pw.QueryError(
+            f"row {row}: {name!r} goes back in time. Sort the rows, oldest first; tell sequences "
+            "apart with --by; or, if that column does not date the steps, name it in --keep"
+        )
+
+
 def _print(answers: "pd.DataFrame") -> None:
+    last = answers.tail(_MOST_ROWS).astype(object)
     rows = [
         [f"{cell:.6g}" if isinstance(cell, float) else cell for cell in row]
-        for row in answers.tail(_MOST_ROWS).itertuples(index=False)
+        for row in last.where(last.notna(), "").itertuples(index=False)
     ]
     click.echo("\n".join(columns([list(answers.columns), *rows])))
     if len(rows) < len(answers):

@@ -65,3 +65,18 @@ def test_the_picture_averages_a_long_sequence():
     [(title, [(state, line), _])] = chart.panels
     assert (title, state, len(chart.x)) == ("x0", "a", 1334)
     assert line[-1] == pytest.approx(posteriors["x0", "a"][-2:].mean())
+
+
+def test_rows_whose_dates_go_back_are_refused(track):
+    text = "day,id,y0\n2024-01-02,p,a\n,p,a\n2024-01-01,q,b\n2024-01-03,p,a\n"
+    assert "row 4: 'day' goes back in time" in track(text)
+    assert len(track(text, "--by", "id")) == len(track(text, "--keep", "day")) == 4
+    assert "row 6: 'day'" in track(text + "2023-12-31 23:00,q,a\n", "--by", "id")
+    assert "'day'" in track("born,day,y0\n1990-05-05,2024-02,a\n1990-05-05,2024-01,a\n")
+    assert len(track("due,day,y0\n2025-03-01,2024-01-01,a\n2025-02-01,2024-01-02,a\n")) == 2
+
+
+def test_an_empty_note_is_printed_empty(track):
+    track("note,y0\nlate,a\n,b\n")
+    printed = CliRunner().invoke(main, ["track", "model.net", "steps.csv", "--decode"]).stdout
+    assert [line.split()[0] for line in printed.splitlines()] == ["note", "late", "b"]
