@@ -31,14 +31,14 @@ class Explanations(Shown, list[pw.Assignment]):
         return pd.DataFrame(list(map(dict, self)), index)
 
     def summary(self, rows: int = ROWS) -> Table:
-        shown = self[:rows]
+        shown, count = self[:rows], len(self[0])
         lines = [
             [at + 1, percent(it.probability), Span(0, it.probability), self._words(at)]
             for at, it in enumerate(shown)
         ]
         note = (
-            f"The likeliest joint states of {len(self[0]):,} variables. Those listed hold "
-            f"{percent(sum(it.probability for it in shown))} of the probability."
+            f"The likeliest joint states of {count:,} variable{'s' * (count != 1)}. Those listed "
+            f"hold {percent(sum(it.probability for it in shown))} of the probability."
         )
         headings = ["Rank", "Probability", "", "States"]
         return Table("The best explanations", note, headings, lines, len(self) - len(lines))

@@ -28,18 +28,26 @@ from pgmweave.toolkit import Name
 )
 @click.option("--cost", multiple=True, metavar="VAR=COST", help="A test's cost; repeatable.")
 @click.option(
-    "--variable", "-v", multiple=True, metavar="VAR", help="Explain by these only; repeatable."
+    "--variable",
+    "-v",
+    multiple=True,
+    metavar="VAR",
+    help="A variable that the best explanations cover; repeatable.",
 )
 @click.option("-k", type=click.IntRange(1), default=5, help="How many explanations; by default 5.")
 @click.option(
     "--share",
     type=click.FloatRange(0, min_open=True),
     default=0.1,
-    help="How far each table entry moves; by default 0.1.",
+    help="By what share of its value each table entry moves; by default 0.1.",
 )
 @click.option("--odds", is_flag=True, help="Move each entry's odds, and not its probability.")
-@click.option("--goal", type=click.FloatRange(0, 1), help="List changes that give this answer.")
-@click.option("--rows", type=click.IntRange(1), default=8, help="Of each table; by default 8.")
+@click.option(
+    "--goal",
+    type=click.FloatRange(0, 1),
+    help="List changes that give the target this probability.",
+)
+@click.option("--rows", type=click.IntRange(1), default=8, help="Rows of each table; by default 8.")
 @cli.engine_option
 @cli.memory_option
 def command(path: Path, output: Path | None, rows: int, **given: Any) -> None:
@@ -50,7 +58,9 @@ def command(path: Path, output: Path | None, rows: int, **given: Any) -> None:
         raise click.UsageError(f"the report is an .html file, and {output} is not")
     model = cli.load_model(path)
     if "=" not in given["target"]:
-        raise click.UsageError(f"--target is written VAR=STATE; got {given['target']!r}")
+        name = cli.named("variable", given["target"], model.variables)
+        states = ", ".join(map(str, model.states(name))) or "none, since it is numeric"
+        raise click.UsageError(f"--target is written VAR=STATE; the states of {name} are {states}")
     [(target, state)] = cli.parse_evidence(model, [given["target"]]).items()
     if isinstance(state, pw.OneOf | pw.Between):
         raise click.UsageError(f"--target names one state; got {given['target']!r}")

@@ -86,7 +86,7 @@ def test_a_markov_network_gets_all_but_sensitivity(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["-t", "lung"], "VAR=STATE"),
+        (["-t", "lung"], "states of lung are yes, no"),
         (["-t", "lung=yes|no"], "one state"),
         (["-t", "lung=yes", "-o", "model.bif"], ".html"),
         (["-t", "lung=yes", "--cost", "xray"], "VAR=NUMBER"),

@@ -67,7 +67,10 @@ def _facts(model: Any) -> dict[str, Any]:
         "most_states": int(model.cardinalities.max(initial=0)),
     }
     if model.kind == "dynamic":
-        return facts | {"carried": len(model.carried), "table_entries": len(model.parameters)}
+        return facts | {
+            "carried_to_next_step": len(model.carried),
+            "table_entries": len(model.parameters),
+        }
     if not isinstance(model, Network):
         numeric = int(np.sum(model.cardinalities == 0))
         sizes = {"nodes": model.node_count, "edges": model.edge_count}

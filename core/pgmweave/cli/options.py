@@ -44,10 +44,13 @@ def model_argument(command: _Command) -> _Command:
     """Add the argument MODEL as `path`, and the options with which `load_model` reads it."""
     path = click.Path(exists=True, dir_okay=False, path_type=Path)
     command = _noted_option(
-        _LOADING, "--encoding", metavar="NAME", help="The model file's, such as cp1252."
+        _LOADING, "--encoding", metavar="NAME", help="The model file's encoding, such as cp1252."
     )(command)
     command = _noted_option(
-        _LOADING, "--names", type=click.Choice(["ids", "titles"]), help="What to call the nodes."
+        _LOADING,
+        "--names",
+        type=click.Choice(["ids", "titles"]),
+        help="Call nodes by their ids (default) or titles.",
     )(command)
     return click.argument("path", metavar="MODEL", type=path)(command)
 
@@ -98,7 +101,7 @@ likelihood_option = click.option(
     help="Virtual evidence: a weight for each state; repeatable.",
 )
 memory_option = click.option(
-    "--max-memory", metavar="SIZE", help="The engine's limit, such as 2GiB."
+    "--max-memory", metavar="SIZE", help="The most memory to use, such as 2GiB."
 )
 sheet_option = click.option("--sheet", help="The worksheet of an xlsx file.")
 jobs_option = click.option(

@@ -170,3 +170,11 @@ def test_compilation_is_announced_on_stderr(tmp_path):
         notice = process.stderr.readline()
         process.kill()
     assert "Compiling" in notice
+
+
+def test_plugins_gives_each_offer_one_whole_line():
+    lines = [" ".join(line.split()) for line in run("plugins").splitlines()]
+    offers = [(plugin.name, it) for plugin in pw.plugins() for it in plugin.offers]
+    for line, (name, offer) in zip(lines[1:], offers, strict=True):
+        assert line.startswith(name)
+        assert line.endswith(f"{offer.name} {offer.summary}")
