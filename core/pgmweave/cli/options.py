@@ -80,7 +80,7 @@ evidence_option = click.option(
     metavar="VAR=STATE",
     help="An observation, such as a=yes, a=x|y, n=2..5 or n>=2, or a .evid file; repeatable.",
 )
-# An option takes one value, so the rest of `-e a=1 b=2` arrives as arguments.
+# Evidence that follows no option, and the rest of `-e a=1 b=2` in a command within a group.
 more_evidence_argument = click.argument("more_evidence", nargs=-1, metavar="[VAR=STATE]...")
 do_option = click.option(
     "--do", multiple=True, metavar="VAR=STATE", help="Set a variable by intervention; repeatable."

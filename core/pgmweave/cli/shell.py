@@ -5,6 +5,8 @@ import gc
 import logging
 import pkgutil
 import signal
+from collections.abc import Iterator
+from os.path import exists
 from typing import Any, cast
 
 import click
@@ -25,6 +27,28 @@ class _Notices(logging.Handler):
         click.echo(record.getMessage(), err=True)
 
 
+def _with_options_repeated(command: click.Command, words: list[str]) -> Iterator[str]:
+    """Spell `--do a=1 b=2` as `--do a=1 --do b=2`. Left bare, b=2 would pass for evidence."""
+    options = {
+        name: it for it in command.params if isinstance(it, click.Option) for name in it.opts
+    }
+    continued, values_due = None, 0
+    for word in words:
+        if values_due:
+            values_due -= 1
+        elif word.startswith("-"):
+            name = word.partition("=")[0] if word.startswith("--") else word[:2]
+            option = options.get(name)
+            takes_pairs = option and option.multiple and "=" in (option.metavar or "")
+            continued = name if takes_pairs else None
+            values_due = option.nargs if option and name == word and not option.is_flag else 0
+        elif continued and "=" in word and not exists(word):
+            yield continued
+        else:
+            continued = None
+        yield word
+
+
 class _PluginCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(spec.name for spec in installed().all(CommandSpec))
@@ -36,6 +60,12 @@ class _PluginCommands(click.Group):
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             raise _Failure(f"the command {cmd_name!r} failed to load: {cause}") from error
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        return name, command, list(_with_options_repeated(command, rest)) if command else rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         # Summaries come from the records, so that help imports no command.

@@ -178,3 +178,20 @@ def test_plugins_gives_each_offer_one_whole_line():
     for line, (name, offer) in zip(lines[1:], offers, strict=True):
         assert line.startswith(name)
         assert line.endswith(f"{offer.name} {offer.summary}")
+
+
+@pytest.mark.parametrize(
+    ("option", "first", "second"),
+    [
+        ("--do", "lung=yes", "bronc=no"),
+        ("--event", "lung=yes", "bronc=no"),
+        ("-l", "dysp=4,1", "xray=1,3"),
+    ],
+)
+def test_a_bare_pair_continues_the_option_before_it(option, first, second, tmp_path):
+    expected = answer("query", ASIA, option, first, option, second, "-e", "tub=no")
+    model = tmp_path / "run=1.bif"
+    model.write_bytes(ASIA.read_bytes())
+    assert answer("query", option, first, second, model, "tub=no") == expected
+    joined = option + "=" * option.startswith("--") + first
+    assert answer("query", ASIA, joined, second, "--engine", "hugin", "tub=no") == expected
