@@ -69,11 +69,13 @@ def explanations(
 ) -> Explanations:
     """Return the `k` most probable joint states of `variables`, summing out the others.
 
-    By default these are all unobserved variables. There are fewer if fewer are possible.
+    By default these are all unobserved discrete variables. There are fewer if fewer are
+    possible.
     """
     case, k = Case.of(model, evidence, likelihoods), whole_number(k, "k")
     if variables is None:
-        variables = [name for name in case.model.variables if not case.is_observed(name)]
+        discrete = filter(case.model.states, case.model.variables)
+        variables = [name for name in discrete if not case.is_observed(name)]
     names = case.names(variables)
     k = min(k, math.prod(len(case.model.states(name)) for name in names))
     size = _BYTES_EACH * k * len(names)

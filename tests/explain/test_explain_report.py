@@ -97,3 +97,16 @@ def test_mistakes_are_named(tmp_path, arguments, words):
     result = run(tmp_path, *arguments)
     assert result.exit_code
     assert words in result.output
+
+
+def test_a_circuit_with_numbers_is_explained_by_its_discrete_variables():
+    days = [
+        pw.Product(
+            [pw.Indicator("sky", sky), pw.Gaussian("heat", heat, 3), pw.Bernoulli("wind", windy)]
+        )
+        for sky, heat, windy in [(0, 25, 0.2), (1, 15, 0.6)]
+    ]
+    best = explain(pw.Circuit(pw.Sum(days, [0.7, 0.3])), "sky", 1, {"wind": 1}).explanations
+    assert best == [{"sky": 1}, {"sky": 0}]
+    assert best[0].probability == pytest.approx(0.18 / 0.32)
+    assert "of 1 variable." in best.summary().text()
