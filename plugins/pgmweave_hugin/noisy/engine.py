@@ -13,7 +13,7 @@ from pgmweave.toolkit import Evidence, Floats, Ints, Likelihoods, Name
 from pgmweave_hugin.engine import HuginEngine
 from pgmweave_hugin.noisy.case import Case
 from pgmweave_hugin.noisy.diagnosis import Diagnosis
-from pgmweave_hugin.noisy.lowering import Lowering
+from pgmweave_hugin.noisy.lowering import Lowering, kept_for
 from pgmweave_hugin.noisy.plan import NoisyPlan, widened
 from pgmweave_hugin.noisy.source import Source
 from pgmweave_hugin.order.by_parts import elimination_order
@@ -34,7 +34,7 @@ _MOST_ELIMINATED_BITS, _HOPELESS_BITS = 18, 36
 # So many joint states of unobserved wide nodes are tried one by one.
 _MOST_TRIED_BITS = 4
 _WIDEST_CLIQUE = 64
-_DERIVED = ("_source", "_whole", "_is_narrow")
+_DERIVED = ("_source", "_whole", "_is_narrow", "_last")
 
 
 @wraps(HuginEngine, assigned=(), updated=())
@@ -46,6 +46,8 @@ def hugin_engine(model: Any, **options: Any) -> Engine[Network]:
 
 class NoisyEngine(Engine[Network]):
     """`HuginEngine` on a lowered network: the whole if that is narrow, else one for each case."""
+
+    _last: tuple[bytes, Lowering, HuginEngine] | None = None
 
     def __init__(
         self, network: Network, *, order: Iterable[Name] | None = None, **options: Any
@@ -212,8 +214,18 @@ class NoisyEngine(Engine[Network]):
         return self._lowered_case(findings, targets)
 
     def _lowered_case(self, findings: Findings, targets: Sequence[int]) -> Case:
-        lowering = self._lowering(findings, targets)
-        return Case(findings, lowering, self._engine_of(lowering))
+        """Lowering often costs more than the query, and a case is usually asked several things."""
+        source, last = self._source, self._last
+        codes, needed = (
+            source.codes(findings.observed),
+            source.marked([*targets, *findings.likelihoods]),
+        )
+        # These two settle the lowering, so no answer depends on what was asked before.
+        key = codes.tobytes() + kept_for(source, codes, needed, needed).tobytes()
+        if last is None or last[0] != key:
+            lowering = self._lowering(findings, targets)
+            self._last = last = key, lowering, self._engine_of(lowering)
+        return Case(findings, *last[1:])
 
     def _lowering(self, findings: Findings, targets: Sequence[int]) -> Lowering:
         source = self._source

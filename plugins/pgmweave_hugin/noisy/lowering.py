@@ -121,11 +121,8 @@ class Lowering:
 
         The tables of the `counted` variables matter too, since their rows need not sum to 1.
         """
-        is_seen = codes != UNOBSERVED
-        matters = needed | is_seen | counted
-        kept = needed | (matters & ~source.is_noisy) | source.ancestors(matters)
-        kept[source.root] = True  # Or nothing might be left.
-        noisy = source.is_noisy & (matters | kept)
+        is_seen, kept = codes != UNOBSERVED, kept_for(source, codes, needed, counted)
+        noisy = source.is_noisy & (is_seen | counted | kept)
         factorises = noisy & np.where(is_seen, codes == source.mildest, ~kept)
         absorption = Absorption(source, np.flatnonzero(factorises), codes, parameters)
         return cls(source, kept, noisy & ~factorises, codes, absorption)
@@ -207,6 +204,14 @@ class Lowering:
         self._sources = np.concatenate(sources) + np.repeat(offsets, lengths)
         self._ones = [self._table_starts[place] + code for place, code in self._certain.items()]
         self._witnesses = self._table_starts[first_witness]
+
+
+def kept_for(source: Source, codes: Ints, needed: Bools, counted: Bools) -> Bools:
+    """Mark the variables that `Lowering.of_case` keeps."""
+    matters = needed | (codes != UNOBSERVED) | counted
+    kept: Bools = needed | (matters & ~source.is_noisy) | source.ancestors(matters)
+    kept[source.root] = True  # Or nothing might be left.
+    return kept
 
 
 def lowered(model: Any) -> Network:

@@ -311,3 +311,19 @@ def test_a_rare_middle_level_keeps_its_digits_in_the_whole_table():
     network = pw.Network({"a": [0, 1], "x": [0, 1, 2]}, {"x": ["a"]}, {"a": [0.5, 0.5], "x": gate})
     np.testing.assert_allclose(network.cpt("x")[:, 1], [1e-20, 5e-21], rtol=1e-14)
     assert pw.engine(network).map({"x": 1})["a"] == 0
+
+
+@settings(max_examples=20)
+@given(SEEDS)
+def test_an_answer_does_not_depend_on_the_query_before(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng)
+    engine = engine_for(network, False)
+    for evidence, likelihoods, _ in [random_case(rng, network) for _ in range(3)]:
+        for weights in (likelihoods, None):
+            fresh = engine_for(network, False).log_evidence(evidence, weights)
+            assert engine.log_evidence(evidence, weights) == fresh
+            for name in network.variables[:3] * (fresh > -math.inf):
+                expected = engine_for(network, False).marginals(evidence, [name], weights)[name]
+                assert (engine.marginals(evidence, [name], weights)[name] == expected).all()
+                assert engine.log_evidence(evidence, weights) == fresh
