@@ -32,6 +32,10 @@ class Between:
     low: Any = None
     high: Any = None
 
+    def __str__(self) -> str:
+        start = "" if self.low is None else f" from {self.low}"
+        return f"the range{start} up" + ("" if self.high is None else f" to {self.high}")
+
 
 def allowed_states(model: Model, variable: Name, condition: Any) -> Floats:
     """Return 1 for each state of a discrete variable that meets a condition, and 0 for others."""

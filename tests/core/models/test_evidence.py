@@ -58,7 +58,7 @@ def test_one_of_and_between_on_states():
     assert engine.probability(
         {"x": pw.Between(5, 20)}, {"x": pw.Between(12, None)}
     ) == pytest.approx(0.5)
-    with pytest.raises(pw.QueryError, match="cuts through the state '5-12'"):
+    with pytest.raises(pw.QueryError, match="range from 7 up cuts through the state '5-12'"):
         engine.marginals({"x": pw.Between(7, None)})
     with pytest.raises(pw.ImpossibleEvidenceError):
         engine.marginals({"x": pw.OneOf([])})
