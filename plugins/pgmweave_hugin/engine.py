@@ -174,6 +174,7 @@ class HuginEngine(Engine[Network]):
         return self._new_solver(for_any_numbers=False)
 
     @cached_property
+    @interpreted_at_first
     def _tables(self) -> Tables:
         return Tables(self._solver, self._strategy == "auto", self.max_memory)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from pgmweave.base.arrays import Floats, Ints
 from pgmweave.batch.kernels import group_rows
+from pgmweave.jit import interpreted_at_first
 
 # Where so many rows are all different, the rest of the block is not worth a look.
 _ROWS_SAMPLED = 256
@@ -28,6 +29,7 @@ class Distinct:
         return answers if self._groups is None else _take_rows(answers, self._groups)
 
 
+@interpreted_at_first
 def _group(cases: Floats) -> tuple[Ints, Ints]:
     groups, firsts = np.empty((2, len(cases)), np.int64)
     count = group_rows(np.ascontiguousarray(cases.T).view(np.uint64), groups, firsts)

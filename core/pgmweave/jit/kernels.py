@@ -100,6 +100,12 @@ class Kernel(Subkernel):
         return dispatcher
 
 
+def awaits_compiling(function: Callable[..., Any]) -> bool:
+    """Say whether a kernel has no machine code yet, and a call now would interpret it."""
+    its = cast(Kernel, function)
+    return its._compiled is None and not its._was_stored and is_sooner(is_stored=False)
+
+
 @cache
 def _announce() -> None:
     logging.getLogger("pgmweave").info(

@@ -5,11 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from pgmweave.jit import awaits_compiling, interpreted_at_first
 from pgmweave.toolkit import Floats
 from pgmweave_hugin.queries import marginals, most_probable
 from pgmweave_hugin.queries.gaps import GapElimination
 from pgmweave_hugin.reduce.question import EVIDENCE
 from pgmweave_hugin.run.costs import LANE_GAIN, LANES, cost_of, planning_cost
+from pgmweave_hugin.run.propagation import propagate
 from pgmweave_hugin.run.solver import Solver
 
 #: From cases to a row of answers and a log for each.
@@ -23,6 +25,7 @@ _LOOKUPS_PER_MEMBER, _MOST_LOOKUPS = 30, 500_000
 _MOST_GAPS = 0.4
 # Each call copies the network's entries, and counts beside them.
 _BYTES_PER_ENTRY, _MOST_BYTES = 24, 64 << 20
+_MOST_INTERPRETED_CELLS = 3000
 
 
 class Tables:
@@ -60,6 +63,8 @@ class Tables:
     def _answer(
         self, cases: Floats, by_gaps: Answerer, by_plans: Answerer
     ) -> tuple[Floats, Floats]:
+        if self._by_gaps and (answered := _before_compiling(cases, by_plans)):
+            return answered
         if not (self._may_try(cases) and self._budget):
             return by_plans(cases)
         tried = np.flatnonzero(np.isnan(cases).mean(axis=1) <= _MOST_GAPS)
@@ -84,6 +89,15 @@ class Tables:
     @cached_property
     def _gaps(self) -> GapElimination:
         return GapElimination(self._solver.network)
+
+
+@interpreted_at_first
+def _before_compiling(cases: Floats, by_plans: Answerer) -> tuple[Floats, Floats] | None:
+    """Answer a small table as single queries, which unlike lanes and gaps can be interpreted."""
+    if not 0 < cases.size <= _MOST_INTERPRETED_CELLS or not awaits_compiling(propagate):
+        return None
+    answers, logs = zip(*(by_plans(row[None]) for row in cases), strict=True)
+    return np.concatenate(answers), np.concatenate(logs)
 
 
 def _with_the_rest(

@@ -32,6 +32,10 @@ def answers():
             rng, findings = np.random.default_rng(0), pw.Findings(model, evidence)
             found.append(engine.compute_sample(findings, 5, rng).ravel())
             found.append(engine.plan().backward(evidence).derivatives)
+    engine = pw.engine(pw.load(TESTS.parent / "examples" / "asia.bif"))
+    cases = engine.sample(12, seed=0)[["smoke", "xray", "dysp"]]
+    found += [engine.score_samples(cases), engine.predict_proba(cases).to_numpy().ravel()]
+    found.append((engine.predict(cases) == "yes").to_numpy().ravel())
     return np.concatenate(found).tolist()
 
 
