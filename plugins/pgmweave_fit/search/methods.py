@@ -63,8 +63,8 @@ class Search:
             effort = self.effort * (number >= _ROUNDS - _FULL_ROUNDS) / 2
             its = part_of(progress, number / _ROUNDS, (number + 1) / _ROUNDS)
             found = self._of_complete(completion.codes, completion.copies, rng, its, effort)
-            completion.redraw(found.arcs)
-        return found._replace(tables=completion.tables(found.arcs))
+            tables = completion.redraw(found.arcs)
+        return found._replace(tables=tables)
 
     def shares(
         self,
