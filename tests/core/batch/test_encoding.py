@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import pgmweave as pw
 from pgmweave.batch.cases import encode_cases
 from pgmweave.batch.decoding import decode_cases
+from pgmweave.batch.encoding import columns
 from support.networks import asia
 
 GAP = np.nan
@@ -92,6 +94,32 @@ def test_cells_as_arrow_and_polars_hold_them(states, cells, expected, repeats):
     for given_table in (table, pl.from_arrow(table)):
         codes = encode_cases(model, given_table)
         np.testing.assert_array_equal(codes.T, [expected * repeats] * 2)
+
+
+@pytest.mark.parametrize(
+    ("states", "dtype"),
+    [
+        ([0.5, 2.0], ">f8"),
+        ([0.5, 2.0], "Sparse[float]"),
+        (pd.date_range("2020", periods=2), "M8[s]"),
+        (pd.date_range("2020", periods=2, tz="UTC"), None),
+        (pd.period_range("2020", periods=2, freq="M"), None),
+        (pd.interval_range(0, 2), None),
+        (["a", "b"], pd.ArrowDtype(pa.string_view())),
+    ],
+)
+def test_rare_dtypes_have_only_their_distinct_cells_interpreted(states, dtype):
+    cells = pd.Series([*states, None] * 100, dtype=dtype)
+    model = pw.Model("bayesian", dict.fromkeys("xy", tuple(states)))
+    frame = pd.DataFrame({"x": cells, "y": cells})
+    np.testing.assert_array_equal(encode_cases(model, frame).T, [[0, 1, GAP] * 100] * 2)
+    assert len(columns._factorized(columns.column_arrays(frame))[1]) <= 3
+
+
+def test_a_column_of_runs():
+    table = pa.table({"x": pc.run_end_encode(pa.array(["b", "b", None, "a"]))})
+    codes = encode_cases(pw.Model("bayesian", {"x": ["a", "b"]}), table)
+    np.testing.assert_array_equal(codes.ravel(), [1, 1, GAP, 0])
 
 
 def test_each_chunk_may_have_its_own_dictionary():

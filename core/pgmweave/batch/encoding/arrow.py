@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pgmweave.batch.decoding import frame_of_blocks
 from pgmweave.tables.frames import GAPS_CONFIRMED, as_arrow, as_pandas
@@ -30,6 +32,8 @@ def _has_index(table: Any) -> bool:
 
 
 def _array(column: Any) -> Any:
+    if pa.types.is_run_end_encoded(column.type):
+        column = pc.run_end_decode(column)
     if column.type in STRING_TYPES:
         return pd.arrays.ArrowStringArray(column if column.type == TEXT else column.cast(TEXT))
     return pd.arrays.ArrowExtensionArray(column)

@@ -47,7 +47,7 @@ def encoders(columns: Mapping[int, Any], states: Sequence[States]) -> Iterator[E
             yield partial(_copy, position, seconds_of(cells), np.asarray)
         else:
             # The hash of a pandas dtype is slow.
-            kind = getattr(cells.dtype, "pyarrow_dtype", cells.dtype.type)
+            kind = cells.dtype if isinstance(cells, np.ndarray) else cells.dtype.name
             alike[(type(cells), kind), states[position]].append(position)
     for (_, shared), positions in alike.items():
         yield partial(_by_distinct, positions, [columns[at] for at in positions], shared)
@@ -92,6 +92,11 @@ def _factorized(parts: list[Any]) -> tuple[Ints, list[Any]]:
             return _dictionary(pa.concat_arrays(chunks))
         if parts[0].dtype.kind in "biuf":
             return _dictionary(pa.concat_arrays([pa.array(part) for part in parts]))
+    if parts[0].dtype != object and not isinstance(parts[0].dtype, pd.StringDtype):
+        # As objects, each of these cells would be a new one.
+        with suppress(TypeError, NotImplementedError, pa.ArrowException):
+            indices, distinct = pd.concat(map(pd.Series, parts), ignore_index=True).factorize()
+            return indices, distinct.tolist()
     cells = np.concatenate([_objects(part) for part in parts])
     # Equal cells are mostly one object, and addresses are much quicker to compare.
     indices, addresses = _dictionary(pa.array(np.frombuffer(cells.tobytes(), np.intp)))
