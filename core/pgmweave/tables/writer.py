@@ -78,6 +78,8 @@ def _encoded(frame: pd.DataFrame, kind: str) -> Any:
     if kind == "xlsx":
         listed = [_listed(cells, it) for (_, cells), it in zip(frame.items(), columns, strict=True)]
         return list(map(str, frame.columns)), listed
+    if kind != "parquet":
+        columns = list(map(_shortest_times, columns))
     table = pa.table(columns, names=list(map(str, frame.columns)))
     if separator := _SEPARATORS.get(kind):
         return _header(table.column_names, separator), _delimited_rows(table, separator)
@@ -115,6 +117,16 @@ def _arrow_column(cells: pd.Series) -> Any:
                 cells.map(str, na_action="ignore").astype(object), TEXT, from_pandas=True
             )
     return pa.array(cells)
+
+
+def _shortest_times(column: Any) -> Any:
+    """Return times as dates, or else in whole seconds, if that loses nothing."""
+    if pa.types.is_timestamp(column.type):
+        zone = column.type.tz
+        for kind in [pa.date32()] * (not zone) + [pa.timestamp("s", zone)]:
+            if (short := column.cast(kind, safe=False)).cast(column.type, safe=False) == column:
+                return short
+    return column
 
 
 def _spelled_out(column: Any) -> Any:

@@ -87,3 +87,12 @@ def test_line_ends_inside_names_come_back(tmp_path, name, suffix):
         pd.DataFrame({name: ["x", name], "c": [name, "y"]}), path := tmp_path / f"t{suffix}"
     )
     assert read_table(path).to_dict("list") == {name: ["x", name], "c": [name, "y"]}
+
+
+@pytest.mark.parametrize(
+    "text", ["1969-06-28", "1969-06-28 10:30:00", "2009-06-28 10:30:00.250000"]
+)
+def test_times_are_written_as_briefly_as_they_can_be(text, tmp_path):
+    frame = pd.DataFrame({"at": pd.Series([text, None], dtype="M8[us]"), "n": [1, 2]})
+    write_table(frame, tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text("utf-8-sig").splitlines()[1:] == [f"{text},1", ",2"]
