@@ -20,7 +20,14 @@ from pgmweave.toolkit import (
     random_generator,
     whole_number,
 )
-from pgmweave_fit.data.source import Block, Source, column_of_counts, frame_of_array, is_path
+from pgmweave_fit.data.source import (
+    Block,
+    Source,
+    column_of_counts,
+    columns_called,
+    frame_of_array,
+    is_path,
+)
 from pgmweave_fit.data.states import listed_states, states_shown
 from pgmweave_fit.fitting.counting import Counter
 from pgmweave_fit.fitting.fit import Fitting, Settings
@@ -145,9 +152,9 @@ def _read(
         )
     path = data if is_path(data) else None
     unlisted = set(frame.columns) - {*stated, *dropped}
-    counts = column_of_counts(unlisted, path)
+    counts = column_of_counts(frame.columns, unlisted, path)
     # Netica numbers its cases in "IDnum".
-    dropped = [*dropped, *unlisted & {"IDnum", counts}]
+    dropped = [*dropped, *unlisted & {*columns_called("IDnum", unlisted), counts}]
     names = [name for name in frame.columns.tolist() if name not in dropped]
     if len(names) > MOST_VARIABLES:
         raise pw.TooLargeError(

@@ -111,8 +111,8 @@ class LearnReport(FitReport):
     def _lines(self) -> list[str]:
         kinds = self.arcs["direction"].value_counts()
         return [
-            f"{len(self.arcs):,} arcs by {self.method}, BIC {self.bic:,.1f}; the data decide the "
-            f"direction of {kinds.get('data', 0):,}, and leave {kinds.get('open', 0):,} open",
+            f"{len(self.arcs):,} arcs (method {self.method}), BIC {self.bic:,.1f}; the data decide "
+            f"the direction of {kinds.get('data', 0):,}, and leave {kinds.get('open', 0):,} open",
             *super()._lines(),
         ]
 

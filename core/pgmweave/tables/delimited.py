@@ -4,7 +4,8 @@ import csv
 import gzip
 import io
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, TextIO
@@ -24,6 +25,7 @@ from pgmweave.tables.text import TEXT, unescaped
 _SEPARATORS = "\t;|,"
 # The case files of Netica, Hugin and GeNIe may have only spaces between their cells.
 _SPACED_SUFFIXES = (".cas", ".dat", ".txt")
+_NETICA_MARK, _NETICA_COMMENT = "~->[CASE-1]->~", re.compile(r"(?<![^\r\n])//[^\r\n]*")
 # A piece takes many times its size once parsed, but each of its columns has a fixed cost.
 _PIECE_CHARACTERS, _CHARACTERS_PER_COLUMN = 8 << 20, 64 << 10
 MAX_LINE_CHARACTERS = 16 << 20
@@ -40,11 +42,11 @@ def open_delimited(
         ) as stream,
     ):
         lines = list(islice(_lines(stream), HEAD_ROWS))
-        if plain_suffix(path) == ".cas":
-            # Netica's comments have words and commas enough to pass for the header.
-            lines = ["\n" if line.startswith("//") else line for line in lines]
+        is_netica = plain_suffix(path) == ".cas" or _NETICA_MARK in "".join(lines[:3])
+        tidy = _netica_tidier(lines) if is_netica else str
+        lines = list(map(tidy, lines))
         separator, layout = _likeliest(_SEPARATORS, lines, known, header)
-        if layout.width == 1 and plain_suffix(path) in _SPACED_SUFFIXES:
+        if layout.width == 1 and (is_netica or plain_suffix(path) in _SPACED_SUFFIXES):
             separator, layout = _likeliest(separator + " ", lines, known, header)
         if separator == ";":
             layout.attrs[SEMICOLONS] = True
@@ -53,9 +55,22 @@ def open_delimited(
         size = os.fstat(raw.fileno()).st_size
         chunks = (
             Chunk(_unescaped(chunk.cells), chunk.numbers, raw.tell() / size if size else 0.0)
-            for chunk in _chunks(lines, stream, separator, layout)
+            for chunk in _chunks(lines, stream, separator, layout, tidy)
         )
         yield layout, chunks
+
+
+def _netica_tidier(lines: list[str]) -> Callable[[str], str]:
+    """Netica's files have comments, and may line up their cells by any mix of spaces and tabs."""
+
+    def uncommented(text: str) -> str:
+        return _NETICA_COMMENT.sub("", text) if "//" in text else text
+
+    rows = [line.rstrip() for line in map(uncommented, lines) if line.strip()]
+    is_tabbed = all(row.split() == row.split("\t") for row in rows)
+    if is_tabbed or "," in rows[0] or len({len(row.split()) for row in rows}) > 1:
+        return uncommented
+    return lambda text: uncommented(text).replace("\t", " ")
 
 
 def _likeliest(
@@ -77,7 +92,9 @@ def _refuse_lone_decimal_column(lines: list[str]) -> None:
         )
 
 
-def _chunks(lines: list[str], stream: TextIO, separator: str, layout: Layout) -> Iterator[Chunk]:
+def _chunks(
+    lines: list[str], stream: TextIO, separator: str, layout: Layout, tidy: Callable[[str], str]
+) -> Iterator[Chunk]:
     head = iter(lines)
     for _ in islice(_rows(head, separator, 0), layout.skipped):
         pass
@@ -86,7 +103,7 @@ def _chunks(lines: list[str], stream: TextIO, separator: str, layout: Layout) ->
     while text := text + stream.read(size):
         # A piece ends with a line, and the last piece with the last line that is not blank.
         rest = next(_lines(stream), "")
-        text = text + rest if rest else text.rstrip("\r\n")
+        text = tidy(text + rest) if rest else tidy(text).rstrip("\r\n")
         text += "" if text.endswith(("\r", "\n")) else "\n"
         if (cells := _parse_regular(text, separator, layout.width)) is not None:
             yield Chunk(cells, np.arange(number + 1, number + 1 + len(cells)), 0.0)
@@ -104,6 +121,9 @@ def _chunks(lines: list[str], stream: TextIO, separator: str, layout: Layout) ->
 def _parse_regular(text: str, separator: str, width: int) -> Any:
     """Return the cells if each line is one full row, and else None."""
     if '"' in text and f'{separator} "' in text:
+        return None
+    # Arrow would see an empty cell before each further space.
+    if separator == " " and any(spaces in "\n" + text for spaces in ("  ", "\n ", "\r ")):
         return None
     names, data = list(map(str, range(width))), text.encode()
     with suppress(pa.ArrowInvalid):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 import pgmweave as pw
 from pgmweave.batch import encode_cases, match_columns
-from pgmweave.tables import Spellings, as_pandas, check_gaps, naming, read_chunks
+from pgmweave.tables import Spellings, as_pandas, check_gaps, fold, naming, read_chunks
 from pgmweave.toolkit import FilePath, Floats, Name, Progress, array_columns, ignore, plain_suffix
 from pgmweave_fit.data.intervals import numbers_in
 
@@ -20,6 +21,8 @@ from pgmweave_fit.data.intervals import numbers_in
 Codes = NDArray[np.signedinteger[Any]]
 
 _CELLS_AT_ONCE = 1 << 21
+# A file is held for a second reading if it takes at most so many bytes, and this share of memory.
+_MOST_HELD_BYTES, _MOST_HELD_SHARE = 256 << 20, 0.1
 
 
 class Block(NamedTuple):
@@ -66,6 +69,7 @@ class Source:
         self._weights = None if is_column or weights is None else self._in_row_order(weights)
         self.keep = (*keep, *[weights] * is_column)
         self._may_have_counts = weights is None
+        self._held: deque[pd.DataFrame] = deque()
         self.ignored: tuple[Name, ...] = ()
 
     def naming(self) -> AbstractContextManager[None]:
@@ -86,7 +90,12 @@ class Source:
 
     def tables(self, progress: Progress = ignore) -> Iterator[Any]:
         """Yield the table's chunks or partitions, or else all of it."""
-        if is_path(self._data):
+        if count := len(self._held):
+            held, self._held = self._held, deque()
+            while held:
+                yield held.popleft()
+                progress(1 - len(held) / count)
+        elif is_path(self._data):
             header = None if all(isinstance(name, int) for name in self._variables) else True
             known = dict.fromkeys([*self._variables, *self.keep])
             yield from read_chunks(
@@ -98,6 +107,19 @@ class Source:
                 progress(done / self._data.npartitions)
         else:
             yield self._data
+
+    def first_reading(self) -> Iterator[Any]:
+        """As `tables`, but a file that is small enough need not be read for the next call."""
+        most = min(_MOST_HELD_BYTES, _MOST_HELD_SHARE * pw.memory_limit(None))
+        room, held = most if is_path(self._data) else 0, deque[pd.DataFrame]()
+        for table in self.tables():
+            if room > 0:
+                room -= table.memory_usage(deep=True).sum()
+                held.append(table)
+            if room <= 0:
+                held.clear()
+            yield table
+        self._held = held
 
     def blocks(self, model: pw.Model, progress: Progress = ignore) -> Iterator[Block]:
         """Yield the cases as positions among a model's states."""
@@ -121,7 +143,8 @@ class Source:
         others = table.columns.delete(list(columns.values()))
         if self._may_have_counts:
             self._may_have_counts = False
-            self._weight_column = column_of_counts(set(others) - set(self.keep), self.path)
+            free = set(others) - set(self.keep)
+            self._weight_column = column_of_counts(table.columns, free, self.path)
         self.ignored = tuple(name for name in others if name != self._weight_column)
         step = max(_CELLS_AT_ONCE // max(len(model.variables), 1), 1)
         if len(table) > step:
@@ -171,16 +194,22 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def column_of_counts(headings: Collection[Name], path: FilePath | None) -> str | None:
-    """Return the column in which Netica or Hugin says how many cases each row stands for."""
+def column_of_counts(headings: pd.Index, free: Collection[Name], path: FilePath | None) -> Name:
+    """Return which `free` column, if any, says how many cases each row of a file stands for."""
     if path is None:
         return None
-    # Outside Hugin's files, "#" mostly numbers the rows.
-    for name in ("NumCases", "#") if plain_suffix(path) == ".dat" else ("NumCases",):
-        if name in headings:
+    # Only first in one of Hugin's files is "#" a count. Elsewhere it mostly numbers the rows.
+    of_hugin = ["#"] if plain_suffix(path) == ".dat" and list(headings[:1]) == ["#"] else []
+    for name in [*columns_called("NumCases", headings), *of_hugin]:
+        if name in free:
             logging.getLogger("pgmweave").warning("Each row counts as often as %r says.", name)
             return name
     return None
+
+
+def columns_called(name: str, headings: Collection[Name]) -> list[Name]:
+    """Return the headings that are `name` in any letter case."""
+    return [heading for heading in headings if fold(heading) == fold(name)]
 
 
 def checked_weights(cells: pd.Series) -> Floats:

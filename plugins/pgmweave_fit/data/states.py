@@ -58,7 +58,7 @@ def states_shown(source: Source, names: Sequence[Name], bins: Any = None) -> Sta
     usual = None if bins is None or bins is by_name else whole_number(bins, "bins", 2)
     columns = {name: _Column(name, by_name.get(name), bool(source.path)) for name in names}
     spellings, reader = Spellings(names), NumberReader(source.path or "the table")
-    for table in source.tables():
+    for table in source.first_reading():
         found = spellings.find_all(table.columns.tolist())
         for at, (heading, cells) in zip(found, table.items(), strict=True):
             if at is None:
@@ -221,7 +221,7 @@ def _are_typed_measurements(cells: pd.Series) -> bool:
     """Say whether text starts with many numbers, whose marks only the whole table explains."""
     if not isinstance(cells.dtype, pd.StringDtype):
         return False
-    texts = cells.head(_QUANTILES).dropna().unique()
+    texts = [text for text in cells.array[:_QUANTILES].unique() if isinstance(text, str)]
     return len(texts) > _FEW_VALUES and all(
         is_gap(text) or number_or_none(text, decimal_comma=True) is not None for text in texts
     )
