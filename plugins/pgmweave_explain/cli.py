@@ -52,10 +52,10 @@ from pgmweave.toolkit import Name
 @cli.memory_option
 def command(path: Path, output: Path | None, rows: int, **given: Any) -> None:
     """Say what each finding does, what to test next, what explains it, and what it rests on."""
-    from pgmweave_explain.report import explain
+    from pgmweave_explain.report import check_page_name, explain
 
-    if output and output.suffix.lower() not in (".html", ".htm"):
-        raise click.UsageError(f"the report is an .html file, and {output} is not")
+    if output:
+        check_page_name(output)
     model = cli.load_model(path)
     if "=" not in given["target"]:
         name = cli.named("variable", given["target"], model.variables)

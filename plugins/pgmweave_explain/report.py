@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from html import escape
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pgmweave as pw
@@ -82,6 +83,7 @@ class Diagnosis:
 
     def save(self, path: FilePath, rows: int = ROWS) -> None:
         """Write the page atomically."""
+        check_page_name(path)
         with pw.atomic_write(path) as scratch:
             scratch.write_text(self.html(rows), "utf-8", "backslashreplace")
 
@@ -127,6 +129,12 @@ class Diagnosis:
             tables.append(self.sensitivity.summary(rows, self.share, self.scale))
             tables += [] if self.goal is None else [_tuning(self.sensitivity, self.goal, rows)]
         return tables + [Table(f"No {what}", why) for what, why in self.refusals.items()]
+
+
+def check_page_name(path: FilePath) -> None:
+    """Refuse a name that promises another format, or may be that of a model."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise pw.FileFormatError(f"the report is an .html file, and {path} is not")
 
 
 def _figure(content: Diagram | BarChart) -> str:

@@ -110,3 +110,9 @@ def test_a_circuit_with_numbers_is_explained_by_its_discrete_variables():
     assert best == [{"sky": 1}, {"sky": 0}]
     assert best[0].probability == pytest.approx(0.18 / 0.32)
     assert "of 1 variable." in best.summary().text()
+
+
+def test_a_page_is_not_saved_under_another_suffix(tmp_path):
+    with pytest.raises(pw.FileFormatError, match="html"):
+        explain(asia(), "lung", "yes").save(tmp_path / "report.pdf")
+    assert not list(tmp_path.iterdir())
