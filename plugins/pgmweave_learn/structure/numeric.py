@@ -18,7 +18,7 @@ from pgmweave_learn.structure.mixing import mixture_weights
 from pgmweave_learn.structure.task import Task
 
 # Pairings, and hidden states as a multiple of the square root of the rows.
-_RECIPES = ((0, 0.5), (0, 1.2), (1, 0.3), (1, 1.0), (2, 0.5), (2, 1.5), (FLAT, 0.15), (FLAT, 2.0))
+_RECIPES = ((0, 0.5), (0, 1.2), (1, 0.3), (1, 1.0), (2, 0.5), (2, 1.5), (FLAT, 2.0))
 _MOST_STATES = 160
 _CHECKS = (4, 8, 13, 20, 30)
 # A recipe that still gains at the last check goes on for this long when it is fitted again.

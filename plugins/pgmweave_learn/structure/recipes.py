@@ -64,9 +64,9 @@ class Trial:
 
     @property
     def is_comparable(self) -> bool:
-        """Whether the variables are discrete, and few enough to compare in pairs."""
+        """Whether the variables are discrete, not all constant, and few enough to compare."""
         families = self.data.families
-        fits = 1 < len(families) <= MAX_COMPARED and families.starts[-1] <= 3 * MAX_COMPARED
+        fits = 1 < len(families) <= MAX_COMPARED and 0 < len(families.linear) <= 2 * MAX_COMPARED
         return bool(fits and (families.kinds == DISCRETE).all())
 
 

@@ -1,6 +1,7 @@
 """Continuous mixtures and networks of direct interactions."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pgmweave as pw
@@ -95,3 +96,8 @@ def test_the_price_of_entries_bounds_the_circuit():
     rows = rng.normal(size=(900, 3)) @ rng.normal(size=(3, 16)) > rng.normal(size=(900, 16))
     cheap, dear = (learn_spn(rows, "id-spn", price=price).edge_count for price in (1e-7, 1e-2))
     assert dear < cheap / 3
+
+
+def test_columns_that_never_vary_are_certain():
+    rows = pd.DataFrame({"a": ["x"] * 50, "b": ["y"] * 50})
+    assert log_likelihood(learn_spn(rows, n_jobs=1), rows) == 0
