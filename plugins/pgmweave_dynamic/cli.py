@@ -1,6 +1,5 @@
 """`pgmweave track`."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,11 +23,9 @@ from pgmweave.cli import (
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pgmweave_dynamic.sequences import Sequences
     from pgmweave_dynamic.tracker import Tracker
 
 _MOST_ROWS = 40
-_ISO_DATE = re.compile(r"\d{4}-\d\d")
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -123,7 +120,6 @@ def _answers(
     variables = named_variables(model, options["variable"])
     with naming(table):
         steps = tracker.sequences(frame, by and named("column", by, frame.columns), keep)
-        _check_order(steps, [name for name in frame if name not in (*model.positions, *known)])
         if query == "decode":
             return tracker.decode(steps)
         if query == "score":
@@ -145,31 +141,6 @@ def _answers(
     if repeated := labels.columns.intersection(headings).tolist():
         raise pw.QueryError(f"the column {repeated[0]!r} has the name of an answer; rename it")
     return pd.concat([labels, posteriors.set_axis(headings, axis=1)], axis=1)
-
-
-def _check_order(steps: "Sequences", others: list[Any]) -> None:
-    """Refuse rows whose dates go back within a sequence, unless another column's go forward."""
-    import numpy as np
-    import pandas as pd
-
-    table = steps.table[others].iloc[slice(None) if steps.rows is None else steps.rows]
-    sequence, backwards = steps.is_first.cumsum(), []
-    for name, cells in table.items():
-        present = cells.notna().to_numpy()
-        if not (present.any() and _ISO_DATE.match(str(cells.iloc[present.argmax()]))):
-            continue
-        dates = pd.to_datetime(cells.astype(str), format="ISO8601", utc=True, errors="coerce")
-        dated = np.flatnonzero(dates.notna())
-        moves = dates.iloc[dated].diff().dt.total_seconds()[1:][np.diff(sequence[dated]) == 0]
-        if (moves < 0).any():
-            backwards.append((moves.index[(moves < 0).argmax()], name))
-        elif (moves > 0).any():
-            return
-    for row, name in backwards:
-        raise pw.QueryError(
-            f"row {row}: {name!r} goes back in time. Sort the rows, oldest first; tell sequences "
-            "apart with --by; or, if that column does not date the steps, name it in --keep"
-        )
 
 
 def _print(answers: "pd.DataFrame") -> None:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pgmweave import DynamicNetwork, ImpossibleEvidenceError, QueryError, UnknownNameError
-from pgmweave.batch import encode_cases
+from pgmweave.batch import encode_cases, match_columns
 from pgmweave.tables import as_pandas
 from pgmweave.toolkit import Bools, Floats, Ints, Name, listed_names, ranges, starts_of
+from pgmweave_dynamic.dates import check_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +50,24 @@ class Sequences:
         cases = np.ascontiguousarray(encode_cases(model, table, keep=kept).T)
         if frame is None:
             frame = pd.DataFrame(index=pd.RangeIndex(cases.shape[1]))
-        if labels is None:
-            return cls(cases, starts_of([len(frame)]), None, frame, kept)
+        found = cls(cases, starts_of([len(frame)]), None, frame, kept)
+        if labels is not None:
+            found = found._split(labels, by)
+        evidence = match_columns(model, frame, kept).values() if frame.shape[1] else ()
+        others = [at for at, name in enumerate(frame) if at not in evidence and name not in kept]
+        check_order(frame.iloc[:, others], found.rows, found.is_first)
+        return found
+
+    def _split(self, labels: Any, by: Name) -> "Sequences":
         codes, keys = pd.factorize(labels)
         if (codes < 0).any():
-            row = frame.index[codes < 0].tolist()[0]
+            row = self.table.index[codes < 0].tolist()[0]
             raise QueryError(f"row {row!r} has no {by!r}, so it is in no sequence")
-        found = cls(cases, starts_of(np.bincount(codes)), keys.rename(by), frame, kept)
+        found = replace(self, starts=starts_of(np.bincount(codes)), keys=keys.rename(by))
         if (np.diff(codes) >= 0).all():
             return found
         rows = np.argsort(codes, kind="stable")
-        return replace(found, cases=cases.take(rows, 1), rows=rows)
+        return replace(found, cases=self.cases.take(rows, 1), rows=rows)
 
     @cached_property
     def is_first(self) -> Bools:

@@ -80,3 +80,14 @@ def test_an_empty_note_is_printed_empty(track):
     track("note,y0\nlate,a\n,b\n")
     printed = CliRunner().invoke(main, ["track", "model.net", "steps.csv", "--decode"]).stdout
     assert [line.split()[0] for line in printed.splitlines()] == ["note", "late", "b"]
+
+
+@pytest.mark.parametrize(
+    "dating", [pd.DatetimeIndex, pd.DatetimeIndex.to_period, lambda it: it.date]
+)
+def test_a_tracker_refuses_them_too_in_a_column_or_the_index(dating):
+    frame = pd.DataFrame({"day": dating(pd.date_range("2024-01-01", periods=3)), "y0": "a"})
+    for dated in (frame, frame.set_index("day")):
+        Tracker(MODEL).filter(dated)
+        with pytest.raises(pw.QueryError, match="'day' goes back in time"):
+            Tracker(MODEL).filter(dated[::-1])

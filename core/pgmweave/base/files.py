@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
-from pgmweave.base.errors import FileFormatError, TooLargeError
+from pgmweave.base.errors import FileFormatError, OptionError, TooLargeError
 from pgmweave.base.memory import format_bytes
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -37,6 +37,8 @@ def is_gzipped(path: FilePath) -> bool:
 
 def plain_suffix(path: FilePath) -> str:
     """Return the lower-case suffix that names the format: ".bif" for "Alarm.BIF.gz"."""
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"a file's path is needed here, not a {type(path).__name__}")
     stem, suffix = os.path.splitext(os.fspath(path).lower())
     return os.path.splitext(stem)[1] if suffix == ".gz" else suffix
 
