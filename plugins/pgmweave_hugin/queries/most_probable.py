@@ -30,11 +30,14 @@ def of_case(solver: Solver, findings: Findings, targets: Sequence[int]) -> list[
     return [codes[target] for target in targets]
 
 
-def of_table(solver: Solver, cases: Floats) -> tuple[Floats, Floats]:
-    """Return the cases completed by MPE, and the log of each completion's weight."""
+def of_table(solver: Solver, cases: Floats, among: int = 0) -> tuple[Floats, Floats]:
+    """Return the cases completed by MPE, and the log of each completion's weight.
+
+    They get the plan, and so break ties in the way, of the block of rows that they are `among`.
+    """
     best, logs = np.empty(cases.T.shape), np.full(len(cases), math.nan)
     # No samples, or the choice between tied completions would depend on the neighbouring rows.
-    if plan := solver.planner.batch_plan(EVIDENCE, len(cases)):
+    if plan := solver.planner.batch_plan(EVIDENCE, among or len(cases)):
         from pgmweave_hugin.run.lanewise import complete_lanes
 
         complete_lanes(plan.program, *solver.in_lanes(plan, cases), plan.shape, best, logs)

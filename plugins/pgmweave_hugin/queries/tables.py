@@ -50,6 +50,7 @@ class Tables:
             cases,
             lambda rows: self._gaps.completed(rows, self._budget),
             lambda rows: most_probable.of_table(self._solver, rows),
+            lambda rows: most_probable.of_table(self._solver, rows, among=len(cases)),
         )
 
     def draws(
@@ -61,7 +62,7 @@ class Tables:
         return _with_the_rest(cases, *self._gaps.completed(cases, self._most, rng), by_plans)
 
     def _answer(
-        self, cases: Floats, by_gaps: Answerer, by_plans: Answerer
+        self, cases: Floats, by_gaps: Answerer, by_plans: Answerer, rest: Answerer | None = None
     ) -> tuple[Floats, Floats]:
         if self._by_gaps and (answered := _before_compiling(cases, by_plans)):
             return answered
@@ -73,7 +74,7 @@ class Tables:
         found, its_logs = by_gaps(cases[tried])
         answers, logs = np.empty((len(cases), found.shape[1])), np.full(len(cases), np.nan)
         answers[tried], logs[tried] = found, its_logs
-        return _with_the_rest(cases, answers, logs, by_plans)
+        return _with_the_rest(cases, answers, logs, rest or by_plans)
 
     def _may_try(self, cases: Floats) -> bool:
         """Rows too few for lanes are answered as single queries are."""

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pgmweave as pw
+from pgmweave.checking.cases import forward_rows
 from pgmweave_hugin import GapElimination
 from pgmweave_hugin.queries import tables
 from support.fitting import draw, expected_counts
@@ -81,3 +82,16 @@ def test_a_wide_network_with_few_gaps_needs_no_plan(monkeypatch):
     expected = pw.engine(network, strategy="per-query").predict_proba(cases)
     monkeypatch.delattr(tables.marginals, "of_table")
     assert pw.engine(network).predict_proba(cases).to_numpy() == pytest.approx(expected.to_numpy())
+
+
+def test_threads_change_no_tie_among_the_rows_left_to_plans():
+    rng, size = np.random.default_rng(0), 200
+    parents = {at: [at - 1, at - int(rng.integers(2, 12))] for at in range(12, size)}
+    halves = [[0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]]
+    cpts = {at: rng.choice(halves, 3 ** len(parents.get(at, ()))) for at in range(size)}
+    network = pw.Network(dict.fromkeys(range(size), range(3)), parents, cpts)
+    cases = forward_rows(network, 64, rng).astype(float)
+    cases[::11][rng.random((6, size)) < 0.8] = np.nan
+    engine = pw.engine(network)
+    halved = [engine.compute_batch_map(half)[0] for half in np.split(cases, 2)]
+    assert np.array_equal(engine.compute_batch_map(cases)[0], np.concatenate(halved))
