@@ -30,6 +30,7 @@ SMALL = ("alarm", "insurance", "hailfinder", "hepar2", "win95pts")
 LARGE = ("andes", "pathfinder", "pigs", "water", "mildew", "barley", "munin", "diabetes")
 SIZES = (1_000, 20_000)
 PEER_ROWS, PGMPY_ROWS, LARGE_ROWS = 30, 150, 64
+MOSTLY_OBSERVED, FEW_PEER_ROWS = ("andes", "pathfinder", "pigs", "water"), 4
 HANDFULS = (1, 8)
 BUDGET = 0.15
 
@@ -48,6 +49,9 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
     for name in LARGE[:3] if quick else LARGE:
         engine = pw.engine(load(name))
         yield from beside_single_queries(name, engine)
+        if name in MOSTLY_OBSERVED:
+            table = gappy_table(engine.model, min(SIZES), observed=0.9)
+            yield from beside_peers(name, engine, table, FEW_PEER_ROWS, " with 10% gaps")
         for rows in HANDFULS:
             yield from handful(name, engine, rows)
 
@@ -87,9 +91,11 @@ def observations(network: pw.Network, table: pd.DataFrame) -> list[dict[int, int
     ]
 
 
-def beside_peers(name: str, engine: pw.Engine, table: pd.DataFrame) -> Iterator[Row]:
+def beside_peers(
+    name: str, engine: pw.Engine, table: pd.DataFrame, peer_rows: int = PEER_ROWS, kind: str = ""
+) -> Iterator[Row]:
     network = engine.model
-    model, cases = agrum_network(network), observations(network, table.head(10 * PEER_ROWS))
+    model, cases = agrum_network(network), observations(network, table.head(10 * peer_rows))
     lazy, shenoy = Agrum(model), Agrum(model, "ShaferShenoyInference")
     # After an MPE, a pyAgrum engine gives wrong probabilities of evidence.
     maximiser = Agrum(model)
@@ -100,17 +106,16 @@ def beside_peers(name: str, engine: pw.Engine, table: pd.DataFrame) -> Iterator[
         except pyagrum.FatalError:
             return None
 
+    peers = (lazy, shenoy, BayesianCpp(network)) if name in SMALL else (lazy, shenoy)
     rivals = {
-        "predict_proba": {
-            each.name: each.marginals for each in (lazy, shenoy, BayesianCpp(network))
-        },
+        "predict_proba": {each.name: each.marginals for each in peers},
         "predict": {lazy.name: most_probable},
         "score_samples": {each.name: each.log_evidence for each in (lazy, shenoy)},
     }
     for query, asks in rivals.items():
         # pyAgrum's MPE fails for many patterns of evidence, and is timed on the others.
         answered = (row for row, case in enumerate(cases) if asks[lazy.name](case) is not None)
-        rows = list(islice(answered, PEER_ROWS))
+        rows = list(islice(answered, peer_rows))
         peer, theirs, gap = "pyAgrum fails", math.nan, math.nan
         if rows:
             results = {
@@ -119,9 +124,9 @@ def beside_peers(name: str, engine: pw.Engine, table: pd.DataFrame) -> Iterator[
             gap_of = gaps(engine, pw.confirm_gaps(table.iloc[rows]))[query]
             raced = [(time, who, gap_of(answers)) for who, (time, answers) in results.items()]
             theirs, peer, gap = min(its for its in raced if its[2] <= MOST_GAP)
-        for size in SIZES:
+        for size in (size for size in SIZES if size <= len(table)):
             ours = per_row(getattr(engine, query), table.head(size))
-            yield Row(f"{query}, per row of {size:,}", name, ours, peer, theirs, gap)
+            yield Row(f"{query}, per row of {size:,}{kind}", name, ours, peer, theirs, gap)
 
 
 def beside_pgmpy(name: str, engine: pw.Engine) -> Row:
