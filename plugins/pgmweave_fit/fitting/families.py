@@ -25,6 +25,8 @@ _MOST_SHARED_SECONDS = 1
 _WORK_PER_LOOKUP = 4
 # Cutting a case's tables down to its gaps takes as long as so many lookups for each member.
 _LOOKUPS_PER_MEMBER = 10
+# Eliminating them takes at least so many for each member, times the share of gaps.
+_LOOKUPS_PER_GAP = 70
 
 
 class Families:
@@ -73,10 +75,11 @@ class Families:
         shared = self._plan and self._plan.with_values(numbers)
         engine = cache(lambda: pw.engine(self._part.with_parameters(numbers)))
         by_gaps = self._by_gaps.with_values(numbers) if self._budget else None
+        most_gaps = self._budget / _LOOKUPS_PER_GAP / len(self._part.scope_members)
 
         def run(codes: Codes, weights: Floats) -> tuple[Floats, Any]:
             cases = self._as_floats.take(codes[self._columns], mode="wrap").T
-            if by_gaps:
+            if by_gaps and (not shared or np.isnan(cases).mean() < most_gaps):
                 counts, logs = by_gaps.counts(cases, weights * back, self._budget)
                 cases, weights = cases[np.isnan(logs)], weights[np.isnan(logs)]
             else:
