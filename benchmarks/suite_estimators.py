@@ -1,6 +1,6 @@
 """The estimators at their defaults: class probabilities, streams, regression, and their speed.
 
-This takes about ten minutes of CPU. `--quick` keeps the smallest inputs and one split.
+This takes about twelve minutes of CPU. `--quick` keeps the smallest inputs and one split.
 """
 
 import time
