@@ -114,3 +114,11 @@ def test_layouts_on_top_of_each_other_are_dropped():
     links = [Link(at, at + 1) for at in range(7)]
     layout = lay_out(Diagram([Box(position=place) for place in places], links), [(120, 50)] * 8)
     assert max(layout.size) < 1000
+
+
+def test_an_argument_that_is_no_path_is_named():
+    coin = pw.Network({"coin": [0, 1]}, cpts={"coin": [0.5, 0.5]})
+    with pytest.raises(pw.OptionError, match="path is needed here, not a Network"):
+        pw.save("coin.bif", coin)
+    with pytest.raises(pw.OptionError, match="path is needed here, not a dict"):
+        pw.plot(coin, {"coin": 0})
