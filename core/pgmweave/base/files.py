@@ -35,11 +35,15 @@ def is_gzipped(path: FilePath) -> bool:
     return os.path.splitext(path)[1].lower() == ".gz"
 
 
-def plain_suffix(path: FilePath) -> str:
-    """Return the lower-case suffix that names the format: ".bif" for "Alarm.BIF.gz"."""
+def _text_of(path: FilePath) -> str:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"a file's path is needed here, not a {type(path).__name__}")
-    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return os.fspath(path)
+
+
+def plain_suffix(path: FilePath) -> str:
+    """Return the lower-case suffix that names the format: ".bif" for "Alarm.BIF.gz"."""
+    stem, suffix = os.path.splitext(_text_of(path).lower())
     return os.path.splitext(stem)[1] if suffix == ".gz" else suffix
 
 
@@ -86,7 +90,7 @@ def atomic_write(path: FilePath) -> Iterator[Path]:
 
 @contextmanager
 def _scratch_for(path: FilePath) -> Iterator[str]:
-    target = os.path.realpath(path)
+    target = os.path.realpath(_text_of(path))
     # A link to a pipe, such as /dev/stdout, has no real path.
     mode, (folder, name) = _mode(path) or _mode(target), os.path.split(target)
     if not mode:

@@ -35,18 +35,36 @@ def impute(
     model, cases = engine.model, cases_of(engine.model, as_pandas(table), keep)
     if entropy is None:
         averaged = _quantities_with_states(model)
-        complete = partial(_means, engine, averaged)
+        complete = _only_gaps(engine, partial(_means, engine, averaged), averaged)
         filled = _fill(engine, cases, complete, _for_means(model, averaged), **options)
     else:
         # The first label keeps the partitions of one Dask table from sharing their draws.
         label = pd.util.hash_pandas_object(pd.Index(list(map(str, cases.index[:1])))).tolist()
-        draw = partial(_draws, engine, [entropy, *label])
+        draw = _only_gaps(engine, partial(_draws, engine, [entropy, *label]), {})
         filled = _fill(engine, cases, draw, model, repeatable=True, **options)
     return _with_measurements(cases, filled) if isinstance(cases, FrameCases) else filled
 
 
 def _draws(engine: Any, entropy: list[int], block: Floats, rows: slice) -> Any:
     return engine.compute_batch_draws(block, np.random.default_rng([*entropy, rows.start]))
+
+
+def _only_gaps(engine: Any, complete: _Completer, averaged: dict[int, Floats]) -> _Completer:
+    """Only score the rows that have no gap, which is several times less work."""
+
+    def sparing(block: Floats, rows: slice) -> tuple[Floats, Floats]:
+        is_whole = ~np.isnan(block).any(axis=1)
+        if not is_whole.any():
+            return complete(block, rows)
+        filled, logs = np.array(block, order="F"), np.empty(len(block))
+        for at, values in averaged.items():
+            filled[:, at] = values_at(values, block[:, at])
+        logs[is_whole] = engine.compute_batch_log_evidence(block[is_whole])
+        if not is_whole.all():
+            filled[~is_whole], logs[~is_whole] = complete(block[~is_whole], rows)
+        return filled, logs
+
+    return sparing
 
 
 def _once_each(engine: Any, method: str) -> _Completer:

@@ -109,5 +109,5 @@ def awaits_compiling(function: Callable[..., Any]) -> bool:
 @cache
 def _announce() -> None:
     logging.getLogger("pgmweave").info(
-        "Compiling for this machine. This happens once, and takes up to half a minute."
+        "Compiling for this machine. Each kind of job does so once, for up to half a minute."
     )
