@@ -20,6 +20,7 @@ from pgmweave.toolkit import check_options, plain_suffix
 _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SHARE = click.FloatRange(0, 1)
 _FEW_STATES = 20
+_ROWS_PER_CLASS = 5
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:$|[T ]\d\d:)"
 
 _header_option = click.option(
@@ -216,7 +217,7 @@ def _dates(cells: Any, path: Any) -> Any:
 def _check_classes(labels: Any, are_codes: bool, path: Path) -> None:
     if labels.isna().any():
         raise pw.QueryError(f"{path}: row {labels.isna().idxmax()} has no {labels.name!r}")
-    is_many = labels.nunique() > _FEW_STATES and not are_codes
+    is_many = labels.nunique() > max(_FEW_STATES, len(labels) / _ROWS_PER_CLASS) and not are_codes
     if labels.dtype.kind in "iuf" and (is_many or (labels % 1).any()):
         raise pw.QueryError(
             f"{path}: {labels.name!r} holds quantities, not classes. To predict them, learn "

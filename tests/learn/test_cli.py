@@ -53,6 +53,14 @@ def test_a_quantity_is_no_target(cars):
         assert "holds quantities" in run("learn cars.csv --target weight -o cars.spn").stderr
 
 
+def test_many_numbered_classes_are_a_target(tmp_path):
+    (tmp_path / "letters.csv").write_text(
+        "a,letter\n" + "".join(f"{n % 2},{n % 26}\n" for n in range(156))
+    )
+    run("learn letters.csv --target letter -m learnspn -o letters.spn")
+    assert len(pw.load("letters.spn").states("letter")) == 26
+
+
 def test_states_that_differ_only_in_case_are_asked_about(tmp_path):
     (tmp_path / "genes.csv").write_text("gene,height\nAa,1.5\naa,1.7\n")
     assert "row 3, column 'gene': 'aa' is also" in run("learn genes.csv -o genes.spn").stderr
