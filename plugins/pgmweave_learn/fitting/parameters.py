@@ -7,7 +7,7 @@ import numpy as np
 
 from pgmweave import Categorical, Circuit, ImpossibleEvidenceError, Poisson
 from pgmweave.circuit import FAMILIES, SUM
-from pgmweave.toolkit import Floats, Ints, ranges
+from pgmweave.toolkit import Floats, Ints, ranges, starts_of
 from pgmweave_circuit import Passes, Statistics
 from pgmweave_learn.data.cases import Cases
 from pgmweave_learn.data.families import MIN_VARIANCE, Reals
@@ -45,8 +45,8 @@ class Parameters:
         self._edges = ranges(circuit.child_starts[sums], degrees[sums])
         self._cells = ranges(circuit.parameter_starts[tables], widths[tables])
         self._means = circuit.parameter_starts[self._bells]
-        sizes = np.append(degrees[sums], widths[tables])
-        self._owners, self._sizes = np.repeat(np.arange(len(sizes)), sizes), np.repeat(sizes, sizes)
+        self._sizes = np.append(degrees[sums], widths[tables])
+        self._starts = starts_of(self._sizes)
         self.start = self.read(circuit)
         spreads = _deviations(cases, circuit.leaf_variables[self._bells])
         self.least_stds = np.minimum(self.start.stds, np.sqrt(MIN_VARIANCE) * spreads)
@@ -101,7 +101,7 @@ class Parameters:
     def prior(self, smoothing: float) -> Floats:
         """Return counts like the starting values, `smoothing` for each weight or other leaf."""
         masses, means, stds, rates = self.start
-        parts = [self._sizes * masses, np.ones_like(means), 0 * means, stds**2]
+        parts = [self._sizes.repeat(self._sizes) * masses, np.ones_like(means), 0 * means, stds**2]
         return smoothing * np.concatenate([*parts, np.ones_like(rates), rates])
 
     def matched(self, prior: Floats, row: Floats) -> Floats:
@@ -178,13 +178,13 @@ class Parameters:
 
     def _split(self, counts: Floats) -> tuple[Floats, ...]:
         flows, bells, poissons = np.split(
-            counts, len(self._owners) + np.array([0, 3 * len(self._bells)])
+            counts, self._starts[-1] + np.array([0, 3 * len(self._bells)])
         )
         return flows, *bells.reshape(3, -1), *poissons.reshape(2, -1)
 
     def _totals(self, masses: Floats) -> Floats:
         """Return, for each mass, the total of its sum or leaf."""
-        return np.asarray(np.bincount(self._owners, masses)[self._owners], np.float64)
+        return np.add.reduceat(masses, self._starts[:-1], dtype=np.float64).repeat(self._sizes)
 
     def _normalised(self, masses: Floats) -> Floats:
         return masses / self._totals(masses)
