@@ -15,8 +15,8 @@ from pgmweave_learn.data.dataset import Dataset
 from pgmweave_learn.data.dependence import MAX_COMPARED
 from pgmweave_learn.data.encoding import Codes
 from pgmweave_learn.data.families import DISCRETE
-from pgmweave_learn.fitting.continuous_mixture import ContinuousMixture
-from pgmweave_learn.fitting.forests import Forest, linkable
+from pgmweave_learn.fitting.continuous.forests import Forest, linkable
+from pgmweave_learn.fitting.continuous.mixture import ContinuousMixture
 from pgmweave_learn.fitting.hidden_tree import BLOCK_ROWS, HiddenTree, Shape, step_cost
 from pgmweave_learn.fitting.tree_training import Ascent, em_step, seeded
 from pgmweave_learn.structure import id_spn

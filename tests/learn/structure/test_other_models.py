@@ -9,8 +9,8 @@ from pgmweave_learn import learn_spn, log_likelihood
 from pgmweave_learn.data.dataset import Dataset
 from pgmweave_learn.data.encoding import as_table
 from pgmweave_learn.data.schema import Schema
-from pgmweave_learn.fitting.continuous_mixture import ContinuousMixture
-from pgmweave_learn.fitting.forests import Forest, ForestMixture
+from pgmweave_learn.fitting.continuous.forests import Forest, ForestMixture
+from pgmweave_learn.fitting.continuous.mixture import ContinuousMixture
 from support.learning import log_likelihoods, noisy_chain
 
 # Five bits, a bit with gaps, three states with gaps, and a constant.

@@ -17,7 +17,7 @@ from pgmweave_learn.data.batching import endless_batches
 from pgmweave_learn.data.dataset import Dataset
 from pgmweave_learn.data.families import Reals
 from pgmweave_learn.fitting.adam import Adam
-from pgmweave_learn.fitting.forests import Forest, ForestMixture
+from pgmweave_learn.fitting.continuous.forests import Forest, ForestMixture
 from pgmweave_learn.fitting.hidden_tree import BLOCK_ROWS
 
 _DIMENSIONS, _LAYERS = 12, (64, 64)

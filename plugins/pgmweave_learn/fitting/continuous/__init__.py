@@ -1,0 +1,1 @@
+"""Continuous mixtures: forests of one shape, and the decoder that spreads them over a space."""
