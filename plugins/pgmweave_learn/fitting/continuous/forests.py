@@ -59,9 +59,7 @@ class Forest:
     @cached_property
     def ends(self) -> tuple[Ints, Ints]:
         """The logits of each link's parent and child."""
-        return np.searchsorted(self.owners, self.parents), np.searchsorted(
-            self.owners, self.children
-        )
+        return self.owners.searchsorted(self.parents), self.owners.searchsorted(self.children)
 
     @cached_property
     def by_owner(self) -> sparse.csr_array:

@@ -79,7 +79,7 @@ class ContinuousMixture(NamedTuple):
                 yield self._replace(layers=[layer.copy() for layer in adam.averages])
 
     def settling(
-        self, data: Dataset, steps: int, withdecoder: bool, rng: np.random.Generator
+        self, data: Dataset, steps: int, with_decoder: bool, rng: np.random.Generator
     ) -> Iterator["ContinuousMixture"]:
         """Move the points to where the rows need them. Yield the result after every `steps`."""
         points, decoder = Adam([self.points]), Adam(self.layers)
@@ -87,7 +87,8 @@ class ContinuousMixture(NamedTuple):
             trial = self._replace(layers=decoder.values, points=points.values[0])
             of_layers, of_points = trial.gradients(data, rows)
             points.step([of_points], _POINTS_RATE)
-            decoder.step(of_layers, _SETTLING_RATE * withdecoder)
+            if with_decoder:
+                decoder.step(of_layers, _SETTLING_RATE)
             if step % steps == 0:
                 layers = [layer.copy() for layer in decoder.averages]
                 yield self._replace(layers=layers, points=points.averages[0].copy())
